@@ -1,0 +1,5 @@
+//! An MCP server for a running sbt. `docs/architecture.md` maps the modules.
+//!
+//! The library exists for the binary, its tests and `xtask`; it is not a stable API.
+
+pub mod wire;
