@@ -2,4 +2,5 @@
 //!
 //! The library exists for the binary, its tests and `xtask`; it is not a stable API.
 
+pub mod hosts;
 pub mod wire;

@@ -1,0 +1,148 @@
+//! Doctor's check of the hosts' files: would each host start sbt-mcp, and for this build?
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::{
+    config::{Config, ConfigError},
+    entry::{Entry, Target},
+    host::{Host, Scope},
+    site::{Machine, Site},
+};
+
+/// One finding for each host whose file has an entry for sbt-mcp or cannot be read.
+pub fn inspect(root: &Path) -> Vec<Finding> {
+    let Ok(machine) = Machine::current() else { return Vec::new() };
+    Host::value_variants().iter().filter_map(|&host| inspect_site(&Site::new(host, root, &machine))).collect()
+}
+
+#[derive(Debug)]
+pub struct Finding {
+    pub host: Host,
+    pub file: PathBuf,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub what: String,
+    pub fix: String,
+}
+
+pub(super) fn inspect_site(site: &Site) -> Option<Finding> {
+    let fault = match load(site).transpose()? {
+        Ok((config, entry)) => dialect_fault(site, &config).or_else(|| entry_fault(site, &entry)),
+        Err(error) => Some(Fault { what: error.to_string(), fix: "Correct the file.".into() }),
+    };
+    Some(Finding { host: site.host, file: site.file.clone(), fault })
+}
+
+fn load<'a>(site: &'a Site) -> Result<Option<(Config, Entry<'a>)>, ConfigError> {
+    let config = site.load()?;
+    Ok(Entry::find(site, &config)?.map(|entry| (config, entry)))
+}
+
+fn dialect_fault(site: &Site, config: &Config) -> Option<Fault> {
+    let error = config.check_dialect().err()?;
+    Some(Fault { what: format!("{error} by {}", site.profile.title), fix: "Remove them from the file.".into() })
+}
+
+fn entry_fault(site: &Site, entry: &Entry) -> Option<Fault> {
+    let title = site.profile.title;
+    let mut fix = format!("Run `sbt-mcp setup {}` in {}.", site.host, site.root.display());
+    let what = match entry.target() {
+        _ if entry.is_switched_off() => {
+            fix = format!("Enable it in {title}, or in the file.");
+            format!("the server `{}` is switched off", entry.name)
+        }
+        _ if !entry.command_is_found() => format!("{title} will not find the command `{}`", entry.command()?),
+        Target::ThisBuild | Target::Unknown => return None,
+        Target::Unset => format!("{title} may start servers in any folder, and no --directory gives the build's path"),
+        Target::Elsewhere(folder) if !folder.is_dir() => format!("calls go to {}, which is missing", folder.display()),
+        Target::Elsewhere(folder) => {
+            if site.profile.scope == Scope::User {
+                fix.push_str(" To keep both builds, have the assistant pass `directory`.");
+            }
+            format!("calls go to {}, not to this build", folder.display())
+        }
+    };
+    Some(Fault { what, fix })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hosts::fixture::World;
+
+    fn fault(host: Host, text: &str) -> Option<String> {
+        let world = World::new();
+        world.write(host, text);
+        let finding = inspect_site(&world.site(host)).expect("a finding");
+        finding.fault.map(|fault| world.shorten(&fault.what))
+    }
+
+    fn entry_fault(host: Host, entry: &str) -> Option<String> {
+        fault(host, &format!(r#"{{"{}": {{"sbt": {entry}}}}}"#, host.profile().servers_key))
+    }
+
+    #[test]
+    fn what_setup_writes_has_no_fault() {
+        for world in [World::new(), World::with_build_in("services/api"), World::new().without_path()] {
+            for &host in Host::value_variants() {
+                assert!(inspect_site(&world.site(host)).is_none());
+                world.setup(host, &["--autostart"]).unwrap();
+                let finding = inspect_site(&world.site(host)).unwrap();
+                assert!(finding.fault.is_none(), "{finding:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn other_servers_are_not_our_business() {
+        let world = World::new();
+        world.write(Host::ClaudeCode, r#"{"mcpServers": {"sbt": {"command": "gone", "args": 3}}}"#);
+        assert!(inspect_site(&world.site(Host::ClaudeCode)).is_none());
+    }
+
+    #[test]
+    fn a_command_that_the_host_cannot_find_is_named() {
+        let moved = entry_fault(Host::Zed, r#"{"command": "/gone/sbt-mcp"}"#);
+        assert_eq!(moved.unwrap(), "Zed will not find the command `/gone/sbt-mcp`");
+        let needs_the_shells_path = entry_fault(Host::ClaudeDesktop, r#"{"command": "sbt-mcp"}"#);
+        assert_eq!(needs_the_shells_path.unwrap(), "Claude Desktop will not find the command `sbt-mcp`");
+    }
+
+    #[test]
+    fn a_missing_or_wrong_directory_is_named() {
+        let with_args = |host, args| entry_fault(host, &format!(r#"{{"command": "sbt-mcp", "args": {args}}}"#));
+        assert!(with_args(Host::Cursor, "[]").unwrap().contains("no --directory"));
+        assert!(with_args(Host::Cursor, r#"["--directory", "."]"#).unwrap().contains("no --directory"));
+        assert_eq!(with_args(Host::Zed, r#"["--directory=.."]"#).unwrap(), "calls go to ~, not to this build");
+        let not_expanded = with_args(Host::Zed, r#"["--directory", "${workspaceFolder}"]"#);
+        assert_eq!(not_expanded.unwrap(), "calls go to ~/shop/${workspaceFolder}, which is missing");
+        assert_eq!(with_args(Host::Cursor, r#"["--directory", "${env:SHOP}"]"#), None);
+    }
+
+    #[test]
+    fn cwd_counts_where_the_host_honours_it() {
+        let entry = r#"{"command": "sbt-mcp", "cwd": ".."}"#;
+        assert_eq!(entry_fault(Host::Gemini, entry).unwrap(), "calls go to ~, not to this build");
+        assert_eq!(entry_fault(Host::Zed, entry), None);
+    }
+
+    #[test]
+    fn a_server_that_is_switched_off_is_named() {
+        let text = "[mcp_servers.scala]\ncommand = 'sbt-mcp'\nenabled = false\n";
+        assert_eq!(fault(Host::Codex, text).unwrap(), "the server `scala` is switched off");
+    }
+
+    #[test]
+    fn syntax_is_judged_by_the_hosts_own_dialect() {
+        let entry = "{\n// ours\n\"command\": \"sbt-mcp\",\n}";
+        assert_eq!(entry_fault(Host::ClaudeCode, entry).unwrap(), "line 2: Comments are not allowed by Claude Code");
+        assert_eq!(entry_fault(Host::Gemini, entry).unwrap(), "line 3: Trailing commas are not allowed by Gemini CLI");
+        assert_eq!(entry_fault(Host::Zed, entry), None);
+        assert!(fault(Host::Zed, "{\n\"theme\": }").unwrap().starts_with("line 2: "));
+    }
+}
