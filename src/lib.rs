@@ -2,5 +2,7 @@
 //!
 //! The library exists for the binary, its tests and `xtask`; it is not a stable API.
 
+pub mod digest;
 pub mod hosts;
+pub mod reports;
 pub mod wire;

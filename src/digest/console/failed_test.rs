@@ -1,0 +1,137 @@
+//! Reads a failed test from the console, for suites that have written no report.
+
+use super::Level;
+use crate::digest::cause::Cause;
+use crate::digest::frame::Frame;
+use crate::digest::report::Failure;
+use crate::digest::rerun::Framework;
+use crate::digest::text::indent;
+
+/// A failure whose lines are still arriving.
+#[derive(Clone)]
+pub struct FailedTest {
+    failure: Failure,
+    level: Level,
+    /// The indentation of the line that named the test.
+    depth: usize,
+    /// The indentation of the message's first line.
+    margin: Option<usize>,
+    style: Style,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// The message is indented under the name.
+    Indented,
+    /// The message may start at the margin, and runs until its position or its frames have come.
+    Free,
+    /// `- name`, which is a pass in some frameworks. It counts if what is indented under it looks like a failure.
+    Bullet,
+}
+
+impl FailedTest {
+    /// `suite` is the last heading. While `recapping`, bullets repeat earlier failures.
+    pub fn open(level: Level, text: &str, suite: &str, recapping: bool) -> Option<Self> {
+        use Framework::{JUnit4, MUnit, Other, ScalaCheck, ScalaTest, Specs2, UTest};
+        let line = text.trim_ascii();
+        let marked = |mark: &str| line.contains('*').then(|| line.split_once(mark)).flatten().map(|(name, _)| name);
+        // A qualified name is split once sbt has said which suites failed.
+        let (suite, name, first, framework, style) = if let Some(name) = marked(" *** FAILED ***") {
+            (suite, name.strip_prefix("- ").unwrap_or(name), "", Some(ScalaTest), Style::Free)
+        } else if let Some(suite) = marked(" *** ABORTED ***") {
+            (suite, "", "", None, Style::Free)
+        } else if let Some(rest) = line.strip_prefix("==> X ") {
+            let (name, first) = split_at_duration(rest).unwrap_or((rest, ""));
+            (suite, name, first, Some(MUnit), Style::Free)
+        } else if let Some((name, _)) = text.strip_prefix("X ").and_then(split_at_duration) {
+            ("", name, "", Some(UTest), Style::Indented)
+        } else if let Some((name, rest)) = line.strip_prefix("Test ").and_then(|rest| rest.split_once(" failed: ")) {
+            let first = rest.rsplit_once(", took ").map_or(rest, |(first, _)| first);
+            ("", name, first, Some(if rest.ends_with(" sec") { JUnit4 } else { Other }), Style::Free)
+        } else if level == Level::Error && (line.starts_with("x ") || line.starts_with("! ")) {
+            (suite, &line[2..], "", Some(Specs2), Style::Indented)
+        } else if let Some((name, first)) = line.strip_prefix("! ").and_then(|rest| rest.rsplit_once(": ")) {
+            ("", name, first, Some(ScalaCheck), Style::Free)
+        } else if level != Level::Error && level != Level::Warn && !recapping && !line.contains("!!!") {
+            let name = line.strip_prefix("- ")?;
+            (suite, split_at_duration(name).map_or(name, |(name, _)| name), "", None, Style::Bullet)
+        } else {
+            return None;
+        };
+        let mut failure = Failure::new(suite, name);
+        failure.test.framework = framework;
+        if !first.is_empty() {
+            failure.line(first);
+        }
+        Some(Self { failure, level, depth: indent(text), margin: None, style })
+    }
+
+    /// Returns whether the line belongs to this failure.
+    pub fn take(&mut self, level: Level, text: &str) -> bool {
+        let line = text.trim_ascii();
+        if level != self.level || !(line.is_empty() || self.continues(text, line)) {
+            return false;
+        }
+        let margin = if line.is_empty() { 0 } else { *self.margin.get_or_insert(indent(text)) };
+        let line = &text[margin.min(indent(text))..];
+        match line.strip_prefix("Cause: ") {
+            Some(cause) => self.failure.line(&format!("Caused by: {cause}")),
+            None => self.failure.line(line.rsplit_once(", took ").map_or(line, |(message, _)| message)),
+        }
+        true
+    }
+
+    pub fn into_cause(mut self) -> Option<Cause> {
+        if self.style == Style::Bullet {
+            if self.failure.is_empty() {
+                return None;
+            }
+            let is_crossed = self.failure.trace.text().contains('✗');
+            if !is_crossed && self.failure.place.is_none() && self.failure.trace.frames().next().is_none() {
+                return None;
+            }
+            self.failure.test.framework = is_crossed.then_some(Framework::ZioTest);
+        }
+        Some(self.failure.into_cause())
+    }
+
+    fn continues(&self, text: &str, line: &str) -> bool {
+        let is_deeper = indent(text) > self.depth;
+        let is_next_test = line.starts_with("+ ") || line.starts_with("- ");
+        let after_frame = self.failure.trace.ends_in_frame();
+        let is_trace = || Frame::parse(line).is_some() || line.starts_with("Caused by: ");
+        let opens = || Self::open(self.level, text, "", true).is_some();
+        match (self.style, self.failure.test.framework) {
+            (Style::Bullet, _) => is_deeper && !(is_next_test && self.failure.is_empty()) && !opens(),
+            (Style::Indented, _) => (is_deeper || is_trace()) && !opens(),
+            _ if opens() => false,
+            (_, Some(Framework::ScalaCheck)) => !line.starts_with("+ "),
+            (_, Some(Framework::ScalaTest) | None) if after_frame || self.failure.place.is_some() => {
+                is_deeper && !is_next_test
+            }
+            _ if after_frame => is_trace() || line.starts_with("..."),
+            _ => !(is_next_test && split_at_duration(line).is_some()),
+        }
+    }
+}
+
+/// The suite in a line such as `CartSuite:` or `shop.CartSpec`.
+pub fn heading(text: &str) -> Option<&str> {
+    let name = text.strip_suffix(':').unwrap_or(text);
+    let is_class = name.len() < 200 && name.chars().all(|c| c.is_alphanumeric() || "._$".contains(c));
+    (is_class && name.rsplit('.').next()?.starts_with(char::is_uppercase)).then_some(name)
+}
+
+/// What comes before and after the last word such as `41ms` or `0.106s`, in the part before any message.
+fn split_at_duration(text: &str) -> Option<(&str, &str)> {
+    let is_duration = |word: &str| {
+        let number = word.strip_suffix("ms").or_else(|| word.strip_suffix('s'));
+        number.is_some_and(|n| !n.is_empty() && n.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+    };
+    text.match_indices(' ').find_map(|(at, _)| {
+        let (word, rest) = text[at + 1..].split_once(' ').unwrap_or((&text[at + 1..], ""));
+        // The duration ends the line, or comes before the exception's class.
+        let ends_name = || rest.split(' ').next().is_some_and(|next| next.is_empty() || next.contains('.'));
+        (is_duration(word) && ends_name()).then(|| (text[..at].trim_end(), rest))
+    })
+}

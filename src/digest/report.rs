@@ -1,0 +1,144 @@
+//! One suite's results, and what is kept of a failed test's text.
+
+use super::cause::Cause;
+use super::counts::Counts;
+use super::frame::{Frame, Place};
+use super::grouping::Causes;
+use super::rerun::{Framework, TestId};
+use super::text::{is_number, start, without_colours};
+use super::trace::Trace;
+use crate::wire::tool::ProblemKind;
+
+const MAX_NAME: usize = 400;
+
+/// The results in one JUnit XML file. Failures are grouped as they are added, so its size is bounded.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub project: Option<String>,
+    /// The configuration's name, such as `it`, unless it is `test`.
+    pub configuration: Option<String>,
+    pub(super) suite: String,
+    pub(super) counts: Counts,
+    pub(super) failures: Causes,
+}
+
+impl Report {
+    pub fn new(suite: &str) -> Self {
+        // ScalaCheck writes a report for each property, numbered.
+        let class = suite.rsplit_once('-').filter(|(_, index)| is_number(index)).map_or(suite, |(class, _)| class);
+        Self { suite: start(class, MAX_NAME).to_owned(), ..Self::default() }
+    }
+
+    pub fn suite(&self) -> &str {
+        &self.suite
+    }
+
+    pub fn add_passed(&mut self) {
+        self.counts.passed += 1;
+    }
+
+    pub fn add_skipped(&mut self) {
+        self.counts.skipped += 1;
+    }
+
+    pub fn add_failed(&mut self, failure: Failure) {
+        self.counts.failed += 1;
+        self.failures.add(failure.into_cause());
+    }
+
+    /// Roughly the bytes that the failures hold.
+    pub fn weight(&self) -> usize {
+        self.failures.weight()
+    }
+
+    /// Keeps the counts and forgets the failures' text.
+    pub fn drop_details(&mut self) {
+        self.failures = Causes::default();
+        self.failures.add_overflow(self.counts.failed);
+    }
+}
+
+/// A failed test whose text is being read.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub(super) test: TestId,
+    /// The position that the framework gave in the message.
+    pub(super) place: Option<Place>,
+    pub(super) trace: Trace,
+}
+
+impl Failure {
+    pub fn new(suite: &str, name: &str) -> Self {
+        // sbt makes up this name for a failure outside any test.
+        let is_test = !name.trim().is_empty() && !name.starts_with("(It is not a test") && name != suite;
+        let name = is_test.then(|| start(name.trim(), MAX_NAME).to_owned());
+        let test = TestId { suite: start(suite, MAX_NAME).to_owned(), name, ..TestId::default() };
+        Self { test, place: None, trace: Trace::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.trace.is_empty()
+    }
+
+    /// Takes the next line of the message or its stack trace.
+    pub fn line(&mut self, line: &str) {
+        let line = without_colours(line).replacen("sbt.ForkMain$ForkError: ", "", 1);
+        let mut line = line.as_str();
+        if Frame::parse(line).is_none() {
+            if self.trace.is_empty() {
+                line = self.without_assertion_class(line.trim_start());
+            }
+            let stated = self.place.is_none().then(|| split_position(line)).flatten();
+            if let Some((place, rest)) = stated {
+                self.place = Some(place);
+                line = rest;
+            }
+            if line.trim().is_empty() || self.is_padding(line.trim()) {
+                return;
+            }
+        }
+        self.trace.push_for_suite(line, &self.test.suite);
+    }
+
+    pub(super) fn into_cause(mut self) -> Cause {
+        self.test.framework = self.test.framework.max(self.trace.framework);
+        if self.trace.is_empty() {
+            self.trace.append(Trace::of("Failed without a message."));
+        }
+        Cause { test: Some(self.test), ..Cause::new(ProblemKind::Test, self.place, self.trace) }
+    }
+
+    /// The class of a failed assertion says only that a test failed.
+    fn without_assertion_class<'a>(&mut self, line: &'a str) -> &'a str {
+        const MARKS: [&str; 5] = ["Assertion", "ComparisonFail", "TestFailed", "munit.Fail", "ExpectationFailed"];
+        let Some((class, message)) = line.split_once(": ").filter(|(class, _)| !class.contains(' ')) else {
+            return line;
+        };
+        if class != "java.lang.Exception" && !(class.contains('.') && MARKS.iter().any(|mark| class.contains(mark))) {
+            return line;
+        }
+        self.test.framework = self.test.framework.max(Framework::of_class(class));
+        message.trim_start()
+    }
+
+    /// ZIO Test repeats the test's name, and MUnit quotes the lines around the one that failed.
+    fn is_padding(&self, line: &str) -> bool {
+        let is_name = |label: &str| self.test.name.as_ref().is_some_and(|name| name.ends_with(label));
+        let failed_line = self.place.as_ref().and_then(|place| place.line);
+        let quoted_line = line.split_once(':').and_then(|(number, _)| number.parse::<u32>().ok());
+        (self.trace.is_empty() && line.strip_prefix("- ").is_some_and(is_name))
+            || failed_line.zip(quoted_line).is_some_and(|(failed, quoted)| failed.abs_diff(quoted) == 1)
+    }
+}
+
+/// Takes a position off a line that is `at path:7`, starts with `path:7` or ends with `(path:7)`.
+fn split_position(line: &str) -> Option<(Place, &str)> {
+    let trimmed = line.trim();
+    let whole = || Some((Place::parse_source(trimmed.strip_prefix("at ").unwrap_or(trimmed))?, ""));
+    let leading = || trimmed.split_once(' ').and_then(|(first, rest)| Some((Place::parse_source(first)?, rest)));
+    let trailing = || {
+        let (rest, position) = line.trim_end().strip_suffix(')')?.rsplit_once('(')?;
+        Some((Place::parse_source(position)?, rest.trim_end()))
+    };
+    whole().or_else(leading).or_else(trailing)
+}

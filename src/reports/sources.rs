@@ -1,0 +1,87 @@
+//! Finds the source file that a stack frame names.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::{Project, walk};
+use crate::digest::{Locate, SourceFile, SourceName};
+
+/// Package clauses come within this many bytes, even after a licence.
+const HEADER_BYTES: u64 = 16 << 10;
+
+/// The build's source files. The tree is walked once, when the first file is asked for.
+pub struct Sources {
+    root: PathBuf,
+    projects: Vec<Project>,
+    by_name: Option<HashMap<OsString, Vec<PathBuf>>>,
+    packages: HashMap<PathBuf, String>,
+}
+
+impl Sources {
+    pub fn new(root: &Path, projects: &[Project]) -> Self {
+        Self { root: root.to_owned(), projects: projects.to_vec(), by_name: None, packages: HashMap::new() }
+    }
+
+    /// The innermost project that holds the file, unless several share that folder.
+    fn owner(&self, file: &Path) -> Option<&Project> {
+        let holders = || self.projects.iter().filter(|project| file.starts_with(&project.base));
+        let innermost = holders().max_by_key(|project| project.base.as_os_str().len())?;
+        let is_alone = holders().filter(|project| project.base == innermost.base).count() == 1;
+        // Sources that several projects share lie outside them all, and are not the root project's.
+        let is_direct = file.strip_prefix(&innermost.base).is_ok_and(|inside| inside.starts_with("src"));
+        (is_alone && (is_direct || innermost.base != self.root)).then_some(innermost)
+    }
+
+    fn named(&mut self, file: &Path) -> Vec<PathBuf> {
+        let by_name = self.by_name.get_or_insert_with(|| {
+            let outside =
+                self.projects.iter().map(|project| &project.base).filter(|base| !base.starts_with(&self.root));
+            let mut by_name: HashMap<OsString, Vec<PathBuf>> = HashMap::new();
+            for path in [&self.root].into_iter().chain(outside).flat_map(|base| walk::source_files(base)) {
+                by_name.entry(path.file_name().unwrap_or_default().to_owned()).or_default().push(path);
+            }
+            by_name
+        });
+        let same_name = file.file_name().and_then(|name| by_name.get(name));
+        same_name.into_iter().flatten().filter(|path| path.ends_with(file)).cloned().collect()
+    }
+
+    /// How much of `package` the file declares. `None` if it declares another, as a library's namesake would.
+    fn declares(&mut self, file: &Path, package: &str) -> Option<usize> {
+        let declared = self.packages.entry(file.to_owned()).or_insert_with(|| declared_package(file));
+        let rest = package.strip_prefix(declared.as_str())?;
+        // Further packages may be opened inside the file, such as a package object.
+        (rest.is_empty() || rest.starts_with('.')).then_some(declared.len())
+    }
+}
+
+impl Locate for Sources {
+    fn locate(&mut self, wanted: SourceName<'_>) -> Option<SourceFile> {
+        let mut candidates = Vec::new();
+        for path in self.named(Path::new(wanted.file)) {
+            let package = wanted.package.filter(|_| !wanted.file.ends_with(".sbt"));
+            let Some(declared) = package.map_or(Some(0), |package| self.declares(&path, package)) else { continue };
+            let is_elsewhere = wanted.project.is_some() && self.owner(&path).map(|p| p.id.as_str()) != wanted.project;
+            candidates.push((std::cmp::Reverse(declared), is_elsewhere, path.components().count(), path));
+        }
+        let (.., path) = candidates.into_iter().min()?;
+        Some(SourceFile {
+            project: self.owner(&path).map(|project| project.id.clone()),
+            path: path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().into_owned(),
+        })
+    }
+}
+
+/// The file's leading package clauses, joined.
+fn declared_package(file: &Path) -> String {
+    let mut header = Vec::new();
+    // A file that cannot be read declares nothing.
+    let _ = File::open(file).and_then(|file| file.take(HEADER_BYTES).read_to_end(&mut header));
+    let header = String::from_utf8_lossy(&header).replace('`', "");
+    let clauses = header.lines().filter_map(|line| line.strip_prefix("package "));
+    let names = clauses.filter_map(|clause| clause.trim_start().split([' ', ';', ':', '{']).next());
+    names.take_while(|name| *name != "object").collect::<Vec<_>>().join(".")
+}
