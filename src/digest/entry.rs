@@ -2,6 +2,7 @@
 
 use super::cause::Cause;
 use super::frame::{Place, split_class};
+use super::rerun::TestId;
 use super::text::{GAP, clip};
 use super::{Locate, SourceFile, SourceName};
 use crate::wire::tool::{Problem, ProblemKind};
@@ -29,7 +30,7 @@ impl Entry {
         let suite_file = cause.test.as_ref().and_then(|test| paths.of_suite(&test.suite, cause.own_place()));
         let at = (cause.own_place().into_iter().chain(cause.trace.frames()))
             .find_map(|place| paths.position(place))
-            .or_else(|| suite_file.as_ref().map(|file| file.path.clone()));
+            .or_else(|| Some(paths.of_declaration(suite_file.as_ref()?, cause.test.as_ref()?)));
 
         let mut shown: Vec<String> = at.iter().cloned().collect();
         let mut parts = Vec::new();
@@ -49,6 +50,7 @@ impl Entry {
         let mut also: Vec<String> = cause.also.iter().filter_map(|place| paths.position(place)).collect();
         also.retain(|position| Some(position) != at.as_ref());
         let project = project.or(suite_file.as_ref().and_then(|file| file.project.as_deref()));
+        let is_literal = |text: &str| suite_file.as_ref().and_then(|file| paths.line_of_literal(file, text)).is_some();
         let problem = Problem {
             kind: cause.kind,
             name: cause.name().map(|name| clip(name.trim_start_matches('*'), MAX_NAME).into_owned()),
@@ -56,7 +58,7 @@ impl Entry {
             message: String::new(),
             count: (cause.count > 1).then_some(cause.count),
             also: Vec::new(),
-            rerun: cause.test.as_ref().and_then(|test| test.rerun(project, cause.scala.as_deref())),
+            rerun: cause.test.as_ref().and_then(|test| test.rerun(project, cause.scala.as_deref(), is_literal)),
             scala: cause.scala.clone(),
         };
         let named = 1 + cause.also.len().max(cause.other_names.len()) as u64;
@@ -66,6 +68,15 @@ impl Entry {
 
     pub fn kind(&self) -> ProblemKind {
         self.problem.kind
+    }
+
+    /// Whether this says that the compiler's warnings are what failed.
+    pub fn blames_warnings(&self) -> bool {
+        self.kind() != ProblemKind::Test
+            && self
+                .parts
+                .iter()
+                .any(|(text, _)| text.contains("No warnings can be incurred") || text.contains("-Werror specified"))
     }
 
     pub fn count(&self) -> u64 {
@@ -137,6 +148,22 @@ impl Paths<'_> {
         let file = place.file.strip_prefix(self.root).unwrap_or(&place.file);
         let package = place.class.as_deref().map(|class| split_class(class).0);
         self.sources.locate(SourceName { file, package, project: self.project })
+    }
+
+    /// Where the test's name is written, for frameworks that give no position. They put the outer names before it.
+    fn of_declaration(&mut self, file: &SourceFile, test: &TestId) -> String {
+        let name = test.name.as_deref().unwrap_or_default();
+        let endings = name.match_indices(['.', ':']).take(4).map(|(at, _)| &name[at + 1..]);
+        let line = [name]
+            .into_iter()
+            .chain(endings)
+            .filter(|ending| !ending.is_empty())
+            .find_map(|ending| self.line_of_literal(file, ending));
+        line.map_or_else(|| file.path.clone(), |line| format!("{}:{line}", file.path))
+    }
+
+    fn line_of_literal(&mut self, file: &SourceFile, text: &str) -> Option<usize> {
+        self.sources.line_of(file, &format!("\"{text}\""))
     }
 
     /// The file that the test's own place is in, or else the one named after the suite.

@@ -19,8 +19,9 @@ pub struct Fitted {
 }
 
 pub fn fit(entries: &[Entry], budget: usize) -> Fitted {
-    let (warnings, errors): (Vec<usize>, Vec<usize>) =
-        by_priority(entries).into_iter().partition(|&index| entries[index].kind() == ProblemKind::Warning);
+    let are_fatal = entries.iter().any(Entry::blames_warnings);
+    let is_minor = |&index: &usize| entries[index].kind() == ProblemKind::Warning && !are_fatal;
+    let (warnings, errors): (Vec<usize>, Vec<usize>) = by_priority(entries).into_iter().partition(is_minor);
     let mut page = Page::new(entries, budget);
     for limit in MESSAGE_LIMITS {
         page = Page::new(entries, budget);
@@ -31,11 +32,10 @@ pub fn fit(entries: &[Entry], budget: usize) -> Fitted {
     if let (true, Some(&first)) = (page.chosen.is_empty(), errors.first()) {
         page.squeeze(first);
     }
-    // Warnings are the cause under `-Werror`, so they go before the errors' further places.
     if page.chosen.len() == errors.len() {
         page.add_all(&warnings[..warnings.len().min(MAX_WARNINGS)], WARNING_LIMIT);
     }
-    page.add_places();
+    page.add_places(if are_fatal { usize::MAX } else { MAX_WARNING_PLACES });
     page.finish()
 }
 
@@ -92,11 +92,11 @@ impl<'a> Page<'a> {
     }
 
     /// Gives each problem one more place in turn.
-    fn add_places(&mut self) {
+    fn add_places(&mut self, for_warnings: usize) {
         let rounds = self.chosen.iter().map(|(index, _)| self.entries[*index].also.len()).max().unwrap_or(0);
         for round in 0..rounds {
             for (index, problem) in &mut self.chosen {
-                let is_wanted = problem.kind != ProblemKind::Warning || round < MAX_WARNING_PLACES;
+                let is_wanted = problem.kind != ProblemKind::Warning || round < for_warnings;
                 let Some(place) = self.entries[*index].also.get(round).filter(|_| is_wanted) else { continue };
                 let punctuation = if problem.also.is_empty() { r#","also":[]"#.len() } else { 1 };
                 if let Some(room) = self.room.checked_sub(json_size(place) + punctuation) {

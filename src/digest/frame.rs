@@ -52,6 +52,7 @@ impl Place {
 /// One line of a stack trace.
 pub struct Frame<'a> {
     pub class: &'a str,
+    pub method: &'a str,
     source: &'a str,
 }
 
@@ -69,10 +70,10 @@ impl<'a> Frame<'a> {
         if method.contains(' ') || !(marked || has_source()) {
             return None;
         }
-        let (class, _) = method.rsplit_once('.')?;
+        let (class, method) = method.rsplit_once('.')?;
         // A module or class loader comes before a slash, and a lambda's address after one.
         let class = class.rsplit('/').find(|part| !part.starts_with(|c: char| c.is_ascii_digit()))?;
-        Some(Self { class, source })
+        Some(Self { class, method, source })
     }
 
     pub fn is_plumbing(&self) -> bool {

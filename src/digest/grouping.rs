@@ -7,7 +7,7 @@ use super::cause::Cause;
 /// Up to this many messages of one shape are listed apart, since their values may be what matters.
 const MAX_VARIANTS: usize = 3;
 const MAX_IN_KIN: usize = 50;
-const MAX_WEIGHT: usize = 600_000;
+const MAX_WEIGHT: usize = 400_000;
 
 /// Causes in the order in which they first showed.
 #[derive(Clone, Debug, Default)]

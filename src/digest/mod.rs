@@ -17,6 +17,7 @@ mod step;
 mod tasks;
 mod text;
 mod trace;
+mod unreported;
 
 use std::path::Path;
 
@@ -151,6 +152,9 @@ pub struct Summary {
 pub trait Locate {
     /// `None` means that the file is not the build's, so a frame in it is a library's.
     fn locate(&mut self, wanted: SourceName<'_>) -> Option<SourceFile>;
+
+    /// The first line of `file` that holds `text`, counted from 1.
+    fn line_of(&mut self, file: &SourceFile, text: &str) -> Option<usize>;
 }
 
 /// What is known of a source file.

@@ -5,7 +5,7 @@ use super::counts::Counts;
 use super::frame::{Frame, Place};
 use super::grouping::Causes;
 use super::rerun::{Framework, TestId};
-use super::text::{is_number, start, without_colours};
+use super::text::{indent, is_number, start, without_colours};
 use super::trace::Trace;
 use crate::wire::tool::ProblemKind;
 
@@ -65,6 +65,8 @@ pub struct Failure {
     /// The position that the framework gave in the message.
     pub(super) place: Option<Place>,
     pub(super) trace: Trace,
+    /// The indentation of the message's first line.
+    margin: usize,
 }
 
 impl Failure {
@@ -73,7 +75,7 @@ impl Failure {
         let is_test = !name.trim().is_empty() && !name.starts_with("(It is not a test") && name != suite;
         let name = is_test.then(|| start(name.trim(), MAX_NAME).to_owned());
         let test = TestId { suite: start(suite, MAX_NAME).to_owned(), name, ..TestId::default() };
-        Self { test, place: None, trace: Trace::default() }
+        Self { test, place: None, trace: Trace::default(), margin: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,11 +84,14 @@ impl Failure {
 
     /// Takes the next line of the message or its stack trace.
     pub fn line(&mut self, line: &str) {
-        let line = without_colours(line).replacen("sbt.ForkMain$ForkError: ", "", 1);
+        let line = without_colours(line).replace("sbt.ForkMain$ForkError: ", "");
         let mut line = line.as_str();
         if Frame::parse(line).is_none() {
             if self.trace.is_empty() {
+                self.margin = indent(line);
                 line = self.without_assertion_class(line.trim_start());
+            } else {
+                line = &line[self.margin.min(indent(line))..];
             }
             let stated = self.place.is_none().then(|| split_position(line)).flatten();
             if let Some((place, rest)) = stated {

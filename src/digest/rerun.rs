@@ -4,6 +4,8 @@ use super::text::start;
 
 /// A longer name is selected by its start.
 const MAX_SELECTOR: usize = 120;
+/// JUnit and MUnit report these as tests, but cannot select them.
+const FIXTURES: [&str; 5] = ["initializationError", "beforeAll", "afterAll", "beforeEach", "afterEach"];
 
 /// A test, with what is needed to select it.
 #[derive(Clone, Debug, Default)]
@@ -22,27 +24,29 @@ pub struct TestId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Framework {
     JUnit4,
-    /// One that cannot select a single test, or whose way of doing so is not known.
-    Other,
+    JUnit5,
     ScalaCheck,
     UTest,
     Specs2,
     ZioTest,
     MUnit,
     ScalaTest,
+    /// One that cannot select a single test, even when ScalaTest runs it or it prints as ScalaTest does.
+    Other,
 }
 
 impl Framework {
     pub fn of_class(class: &str) -> Option<Self> {
-        const PACKAGES: [(&str, Framework); 11] = [
+        const PACKAGES: [(&str, Framework); 12] = [
             ("org.scalatest.", Framework::ScalaTest),
             ("munit.", Framework::MUnit),
             ("zio.test.", Framework::ZioTest),
             ("org.specs2.", Framework::Specs2),
             ("utest.", Framework::UTest),
             ("org.scalacheck.", Framework::ScalaCheck),
-            ("org.junit.jupiter.", Framework::Other),
-            ("org.junit.platform.", Framework::Other),
+            ("org.junit.jupiter.", Framework::JUnit5),
+            ("minitest.", Framework::Other),
+            ("org.scalatestplus.junit", Framework::Other),
             ("org.testng.", Framework::Other),
             ("org.junit.runners.", Framework::JUnit4),
             ("com.novocode.junit.", Framework::JUnit4),
@@ -53,7 +57,13 @@ impl Framework {
 
 impl TestId {
     /// `project` and `scala` say where and on which version the test failed, when that is known.
-    pub fn rerun(&self, project: Option<&str>, scala: Option<&str>) -> Option<String> {
+    /// `is_literal` says whether the suite's source has a text as a string literal.
+    pub fn rerun(
+        &self,
+        project: Option<&str>,
+        scala: Option<&str>,
+        is_literal: impl FnMut(&str) -> bool,
+    ) -> Option<String> {
         if self.suite.is_empty() {
             return None;
         }
@@ -62,24 +72,35 @@ impl TestId {
         let configuration = self.configuration.as_deref().unwrap_or_default();
         // `testOnly` takes globs, and cannot quote.
         let suite = self.suite.replace(|c: char| !c.is_alphanumeric() && !"._$*-".contains(c), "*");
-        let selector = self.selector().map(|arguments| format!(" -- {arguments}")).unwrap_or_default();
+        let selector = self.selector(is_literal).map(|arguments| format!(" -- {arguments}")).unwrap_or_default();
         Some(format!("{switch}{project}{configuration}testOnly {suite}{selector}"))
     }
 
-    fn selector(&self) -> Option<String> {
+    fn selector(&self, is_literal: impl FnMut(&str) -> bool) -> Option<String> {
         let name = self.name.as_deref()?;
         // specs2 leaves none of its own frames in a trace, but only it joins names this way.
         let framework = self.framework.or(name.contains("::").then_some(Framework::Specs2))?;
         Some(match framework {
             Framework::ScalaTest => format!("-z {}", quote(substring(name)?)),
             Framework::ZioTest => format!("-t {}", quote(substring(name.rsplit(" - ").next()?)?)),
-            Framework::MUnit | Framework::JUnit4 if name == "initializationError" => return None,
+            Framework::MUnit | Framework::JUnit4 if FIXTURES.iter().any(|fixture| name.starts_with(fixture)) => {
+                return None;
+            }
             Framework::MUnit | Framework::JUnit4 => quote(&format!("--tests={}", pattern(name))),
             Framework::Specs2 => format!("ex {}", quote(&pattern(name.rsplit("::").next()?))),
             Framework::ScalaCheck => format!("-f {}", quote(&pattern(name))),
+            Framework::JUnit5 => {
+                let method =
+                    name.split('(').next().filter(|method| method.chars().all(|c| c.is_alphanumeric() || c == '_'))?;
+                quote(&format!("*.{method}*"))
+            }
             // A dot may part two levels or belong to a name, and uTest refuses a path that it lacks.
-            Framework::UTest if name.contains(['.', '"', '\\']) || name.len() > MAX_SELECTOR => return None,
-            Framework::UTest => quote(&format!("{}.\"{name}\"", self.suite)),
+            Framework::UTest if name.contains(['"', '\\']) => return None,
+
+            Framework::UTest => name
+                .split('.')
+                .all(is_literal)
+                .then(|| quote(&format!("{}.\"{}\"", self.suite, name.replace('.', "\".\""))))?,
             Framework::Other => return None,
         })
     }
@@ -93,7 +114,8 @@ fn substring(name: &str) -> Option<&str> {
 
 /// A regular expression for the name. A dot stands for each special character, and for the comma that parts patterns.
 fn pattern(name: &str) -> String {
-    let kept = start(name, MAX_SELECTOR);
+    // MUnit reports a name with its escapes written out, so nothing after a backslash is certain.
+    let kept = start(name.split('\\').next().unwrap_or_default(), MAX_SELECTOR);
     let pattern = kept.replace(|c: char| !c.is_alphanumeric() && c != ' ' && c != '_', ".");
     if kept.len() < name.len() { pattern + ".*" } else { pattern }
 }

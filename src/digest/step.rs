@@ -6,13 +6,14 @@ use super::TestActivity;
 use super::cause::Cause;
 use super::console::Console;
 use super::counts::Counts;
-use super::frame::{is_within, split_class};
+use super::frame::split_class;
 use super::grouping::Causes;
-use super::report::{Failure, Report};
-use super::rerun::TestId;
+use super::report::Report;
+use super::rerun::Framework;
 use super::tasks::{self, FailedTask};
 use super::text::fingerprint;
 use super::trace::Trace;
+use super::unreported::Unreported;
 use crate::wire::tool::ProblemKind;
 
 const MAX_SUITES: usize = 50_000;
@@ -84,7 +85,14 @@ impl Step {
             if self.counts.is_none() {
                 run.add_overflow(self.console.failed_tests.overflow());
             }
-            found.extend(self.unreported_failures(ending, !found.is_empty()));
+            let printed = std::mem::take(&mut self.console.failed_tests).into_vec();
+            let unreported = Unreported {
+                console: &self.console,
+                is_reported: &|suite| self.is_reported(suite),
+                has_reported_failures: !found.is_empty(),
+                is_unfinished: ending == Ending::Unfinished,
+            };
+            found.extend(unreported.failures(printed));
             found.extend(std::mem::take(&mut self.errors).into_vec());
             // A test may print a compiler's message, but then no compile task fails.
             let tasks = &self.console.failed_tasks;
@@ -137,56 +145,6 @@ impl Step {
         self.console.compiled.iter().filter(is_new).cloned().collect()
     }
 
-    /// The failed tests that only the console knows of.
-    fn unreported_failures(&mut self, ending: Ending, has_reported_failures: bool) -> Vec<Cause> {
-        let printed = std::mem::take(&mut self.console.failed_tests).into_vec();
-        let listed = &self.console.failed_suites;
-        let mut silent: Vec<&String> = listed.iter().filter(|suite| !self.is_reported(suite)).collect();
-        let (mut found, mut unplaced) = (Vec::new(), Vec::new());
-        for mut cause in printed {
-            match listed.iter().find(|suite| belongs_to(&cause, suite)) {
-                Some(suite) if self.is_reported(suite) => {}
-                Some(suite) => {
-                    silent.retain(|other| *other != suite);
-                    cause.test.iter_mut().for_each(|test| move_to_suite(test, suite));
-                    found.push(cause);
-                }
-                None => unplaced.push(cause),
-            }
-        }
-
-        // sbt's list is missing when tests were cut short, and it never names ScalaCheck's suites.
-        let tasks = &self.console.failed_tasks;
-        let is_cut_short = ending == Ending::Unfinished || tasks.is_empty() || !self.console.crashes.is_empty();
-        let is_unlisted = listed.is_empty() && !has_reported_failures && tasks.iter().any(FailedTask::is_tests);
-        if is_cut_short || is_unlisted || !silent.is_empty() {
-            unplaced.retain(|cause| match cause.test.as_ref().map_or("", |test| &test.suite) {
-                "" => !has_reported_failures,
-                suite => !self.is_reported(suite),
-            });
-            for test in unplaced.iter_mut().filter_map(|cause| cause.test.as_mut()) {
-                match silent.as_slice() {
-                    [only] => move_to_suite(test, only),
-                    _ if test.suite.is_empty() || test.suite.contains('.') => {}
-                    _ => test.suite.insert(0, '*'),
-                }
-            }
-            if silent.len() == 1 && !unplaced.is_empty() {
-                silent.clear();
-            }
-            found.append(&mut unplaced);
-        }
-
-        let mut evidence = self.console.errors.clone();
-        if evidence.is_empty() && !silent.is_empty() {
-            evidence = self.console.last_words();
-        }
-        found.extend(
-            silent.into_iter().map(|suite| Failure { trace: evidence.clone(), ..Failure::new(suite, "") }.into_cause()),
-        );
-        found
-    }
-
     /// Adds the failed tasks, except those that only repeat that something in `found` failed.
     fn add_failed_tasks(&mut self, found: &mut Vec<Cause>) {
         let has = |kind| found.iter().any(|cause| cause.kind == kind);
@@ -221,28 +179,11 @@ impl Step {
             test.configuration = configuration.map(|name| format!("{name}/")).or(test.configuration.take());
         }
         let is_this = |property: &str| test.name.as_ref().is_some_and(|name| property.ends_with(name));
-        if let Some((_, seed)) = self.console.seeds.iter().find(|(property, _)| is_this(property)) {
+        if test.framework == Some(Framework::ScalaCheck)
+            && let Some((_, seed)) = self.console.seeds.iter().find(|(property, _)| is_this(property))
+        {
             cause.trace.append(Trace::of(&format!("Failing seed: {seed}")));
         }
         cause
-    }
-}
-
-/// Whether a failure on the console shows some sign of being `suite`'s.
-fn belongs_to(cause: &Cause, suite: &str) -> bool {
-    let Some(test) = &cause.test else { return false };
-    let simple = split_class(suite).1;
-    test.suite == suite
-        || test.suite == simple
-        || test.name.as_ref().is_some_and(|name| name.strip_prefix(suite).is_some_and(|rest| rest.starts_with('.')))
-        || cause.trace.frames().any(|frame| frame.class.as_ref().is_some_and(|class| is_within(class, suite)))
-        || (test.suite.is_empty()
-            && cause.place.as_ref().is_some_and(|place| place.file.rsplit(['/', '.']).nth(1) == Some(simple)))
-}
-
-fn move_to_suite(test: &mut TestId, suite: &str) {
-    suite.clone_into(&mut test.suite);
-    if let Some(name) = test.name.as_ref().and_then(|name| name.strip_prefix(suite)?.strip_prefix('.')) {
-        test.name = Some(name.to_owned());
     }
 }

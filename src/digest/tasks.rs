@@ -65,8 +65,13 @@ impl FailedTask {
         let known = trace.text();
         logged.sections.retain(|section| !known.contains(&section.text.text()));
         let has_logged = !logged.is_empty();
+        if has_logged && kind == ProblemKind::Compile {
+            trace = Trace::default();
+        }
         trace.append(logged);
-        if is_silent && !has_logged {
+        // Some plugins print their findings. What tests print is not about another task.
+        let has_printed = console.recent.has_printed() && console.tally.passing.or(console.tally.failing).is_none();
+        if !has_logged && (is_silent || has_printed) {
             trace.append(console.last_words());
         }
         trace.append(take_warnings(console));

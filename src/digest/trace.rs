@@ -2,7 +2,7 @@
 
 use super::frame::{Frame, Place, is_within};
 use super::rerun::Framework;
-use super::text::{Excerpt, is_number};
+use super::text::{Excerpt, fingerprint, is_number};
 
 const MAX_SECTIONS: usize = 10;
 const MAX_FRAMES: usize = 12;
@@ -18,6 +18,8 @@ pub struct Trace {
     /// Whether sections in the middle were left out.
     pub shortened: bool,
     after_frame: bool,
+    /// The name of the last frame's method, if that was a trait's static accessor.
+    accessor: Option<u64>,
 }
 
 /// One exception.
@@ -94,6 +96,12 @@ impl Trace {
 
     fn push_frame(&mut self, frame: &Frame<'_>, suite: &str) {
         self.framework = self.framework.max(Framework::of_class(frame.class));
+        // The compiler writes these methods, and gives them the line of the class or the lambda's start.
+        let callee = std::mem::replace(&mut self.accessor, frame.method.strip_suffix('$').map(fingerprint));
+        let is_forwarder = callee.is_some_and(|callee| callee == fingerprint(frame.method));
+        if is_forwarder || self.accessor.is_some() || frame.method.contains("$adapted") {
+            return;
+        }
         let in_suite = is_within(frame.class, suite);
         let Some(Section { frames, .. }) = self.sections.last_mut() else { return };
         let room = MAX_FRAMES + if in_suite { MAX_FRAMES_IN_FILE } else { 0 };

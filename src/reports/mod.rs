@@ -5,6 +5,7 @@ mod sources;
 mod walk;
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::BufReader;
 use std::os::unix::fs::MetadataExt;
@@ -37,6 +38,8 @@ pub struct ReportScanner {
     since: SystemTime,
     /// When each file that was returned had last changed, and its size then.
     returned: HashMap<PathBuf, (SystemTime, u64)>,
+    /// The first folder in which each project had a report of each name.
+    homes: HashMap<(String, OsString), PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +52,13 @@ pub struct Harvest {
 impl ReportScanner {
     /// With no `projects`, the whole tree is searched.
     pub fn new(root: &Path, projects: &[Project], since: SystemTime) -> Self {
-        Self { root: root.to_owned(), projects: projects.to_vec(), since, returned: HashMap::new() }
+        Self {
+            root: root.to_owned(),
+            projects: projects.to_vec(),
+            since,
+            returned: HashMap::new(),
+            homes: HashMap::new(),
+        }
     }
 
     /// The reports that are new or changed, oldest first. One that is half written is left for the next call.
@@ -65,11 +74,13 @@ impl ReportScanner {
                 }
             }
         }
-        fresh.sort();
+        fresh.sort_by_cached_key(|(state, path, folder, _)| {
+            (configuration(folder) != Some("test"), *state, path.clone())
+        });
 
         let (mut harvest, mut weight) = (Harvest::default(), 0);
         for (state, path, folder, project) in fresh {
-            if self.returned.get(&path) == Some(&state) {
+            if self.returned.get(&path) == Some(&state) || self.is_copy(&path, folder, project.as_deref()) {
                 continue;
             }
             if state.1 > MAX_REPORT_BYTES {
@@ -89,6 +100,13 @@ impl ReportScanner {
             self.returned.insert(path, state);
         }
         harvest
+    }
+
+    /// ScalaTest's `-u` option writes each suite's report a second time, in a folder of the build's choosing.
+    fn is_copy(&mut self, report: &Path, folder: &Path, project: Option<&str>) -> bool {
+        let (Some(project), Some(name)) = (project, report.file_name()) else { return false };
+        let home = self.homes.entry((project.to_owned(), name.to_owned())).or_insert_with(|| folder.to_owned());
+        home != folder && home.parent() == folder.parent()
     }
 
     /// Each folder of reports, with its project where that is certain.

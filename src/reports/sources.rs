@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::{Project, walk};
@@ -72,6 +72,11 @@ impl Locate for Sources {
             project: self.owner(&path).map(|project| project.id.clone()),
             path: path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().into_owned(),
         })
+    }
+
+    fn line_of(&mut self, file: &SourceFile, text: &str) -> Option<usize> {
+        let lines = BufReader::new(File::open(self.root.join(&file.path)).ok()?).lines();
+        Some(lines.map_while(Result::ok).position(|line| line.contains(text))? + 1)
     }
 }
 

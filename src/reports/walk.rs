@@ -7,9 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 /// The folders of test reports under `root`.
 pub fn report_folders(root: &Path) -> Vec<PathBuf> {
     let is_searched = |entry: &DirEntry| {
-        let is_in_reports = entry.path().parent().and_then(super::configuration).is_some();
-        entry.depth() == 0
-            || (entry.file_type().is_dir() && entry.file_name() != "src" && !is_in_reports && !is_barren(entry))
+        entry.depth() == 0 || (entry.file_type().is_dir() && entry.file_name() != "src" && !is_barren(entry))
     };
     let folders = WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
     folders.map(DirEntry::into_path).filter(|path| super::configuration(path).is_some()).collect()

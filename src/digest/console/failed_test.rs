@@ -14,8 +14,6 @@ pub struct FailedTest {
     level: Level,
     /// The indentation of the line that named the test.
     depth: usize,
-    /// The indentation of the message's first line.
-    margin: Option<usize>,
     style: Style,
 }
 
@@ -32,7 +30,7 @@ enum Style {
 impl FailedTest {
     /// `suite` is the last heading. While `recapping`, bullets repeat earlier failures.
     pub fn open(level: Level, text: &str, suite: &str, recapping: bool) -> Option<Self> {
-        use Framework::{JUnit4, MUnit, Other, ScalaCheck, ScalaTest, Specs2, UTest};
+        use Framework::{JUnit4, JUnit5, MUnit, ScalaCheck, ScalaTest, Specs2, UTest};
         let line = text.trim_ascii();
         let marked = |mark: &str| line.contains('*').then(|| line.split_once(mark)).flatten().map(|(name, _)| name);
         // A qualified name is split once sbt has said which suites failed.
@@ -42,18 +40,20 @@ impl FailedTest {
             (suite, "", "", None, Style::Free)
         } else if let Some(rest) = line.strip_prefix("==> X ") {
             let (name, first) = split_at_duration(rest).unwrap_or((rest, ""));
-            (suite, name, first, Some(MUnit), Style::Free)
+            ("", name, first, Some(MUnit), Style::Free)
         } else if let Some((name, _)) = text.strip_prefix("X ").and_then(split_at_duration) {
             ("", name, "", Some(UTest), Style::Indented)
         } else if let Some((name, rest)) = line.strip_prefix("Test ").and_then(|rest| rest.split_once(" failed: ")) {
             let first = rest.rsplit_once(", took ").map_or(rest, |(first, _)| first);
-            ("", name, first, Some(if rest.ends_with(" sec") { JUnit4 } else { Other }), Style::Free)
+            ("", name, first, Some(if rest.ends_with(" sec") { JUnit4 } else { JUnit5 }), Style::Free)
         } else if level == Level::Error && (line.starts_with("x ") || line.starts_with("! ")) {
             (suite, &line[2..], "", Some(Specs2), Style::Indented)
         } else if let Some((name, first)) = line.strip_prefix("! ").and_then(|rest| rest.rsplit_once(": ")) {
             ("", name, first, Some(ScalaCheck), Style::Free)
         } else if level != Level::Error && level != Level::Warn && !recapping && !line.contains("!!!") {
             let name = line.strip_prefix("- ")?;
+            // A heading is logged, so it is not about a failure that is printed.
+            let suite = if level == Level::Plain { "" } else { suite };
             (suite, split_at_duration(name).map_or(name, |(name, _)| name), "", None, Style::Bullet)
         } else {
             return None;
@@ -63,7 +63,7 @@ impl FailedTest {
         if !first.is_empty() {
             failure.line(first);
         }
-        Some(Self { failure, level, depth: indent(text), margin: None, style })
+        Some(Self { failure, level, depth: indent(text), style })
     }
 
     /// Returns whether the line belongs to this failure.
@@ -72,11 +72,9 @@ impl FailedTest {
         if level != self.level || !(line.is_empty() || self.continues(text, line)) {
             return false;
         }
-        let margin = if line.is_empty() { 0 } else { *self.margin.get_or_insert(indent(text)) };
-        let line = &text[margin.min(indent(text))..];
         match line.strip_prefix("Cause: ") {
             Some(cause) => self.failure.line(&format!("Caused by: {cause}")),
-            None => self.failure.line(line.rsplit_once(", took ").map_or(line, |(message, _)| message)),
+            None => self.failure.line(text.rsplit_once(", took ").map_or(text, |(message, _)| message)),
         }
         true
     }
@@ -105,6 +103,7 @@ impl FailedTest {
             (Style::Bullet, _) => is_deeper && !(is_next_test && self.failure.is_empty()) && !opens(),
             (Style::Indented, _) => (is_deeper || is_trace()) && !opens(),
             _ if opens() => false,
+            (_, Some(Framework::ScalaTest) | None) if self.failure.is_empty() => is_deeper,
             (_, Some(Framework::ScalaCheck)) => !line.starts_with("+ "),
             (_, Some(Framework::ScalaTest) | None) if after_frame || self.failure.place.is_some() => {
                 is_deeper && !is_next_test

@@ -4,6 +4,7 @@
 
 mod compiler;
 mod failed_test;
+mod phrases;
 mod recent;
 mod tally;
 
@@ -16,6 +17,7 @@ use super::text::{Excerpt, fingerprint, start};
 use super::trace::Trace;
 use compiler::CompilerMessage;
 use failed_test::FailedTest;
+use phrases::{is_chatter, is_closing_remark, suppressed_trace};
 use recent::Recent;
 use tally::Tally;
 
@@ -52,7 +54,7 @@ pub struct Console {
     pub recent: Recent,
     /// Whether anything but sbt's own chatter was printed.
     pub has_foreign_output: bool,
-    /// The last line that looked like a suite's heading.
+    /// The last logged line that looked like a suite's heading.
     heading: String,
     block: Block,
 }
@@ -182,12 +184,12 @@ impl Console {
             Level::Error => self.errors.push(text),
             Level::Warn if Frame::parse(text).is_none() => self.warnings.push(text),
             Level::Warn => {}
-            Level::Info | Level::Plain => self.ordinary_line(text),
+            Level::Info | Level::Plain => self.ordinary_line(level, text),
         }
     }
 
-    fn ordinary_line(&mut self, text: &str) {
-        if let Some(suite) = failed_test::heading(text) {
+    fn ordinary_line(&mut self, level: Level, text: &str) {
+        if let Some(suite) = failed_test::heading(text).filter(|_| level == Level::Info) {
             suite.clone_into(&mut self.heading);
         } else if text.starts_with("Exception in thread ") {
             self.uncaught = Trace::of(text);
@@ -231,36 +233,6 @@ fn split_level(line: &str) -> Option<(Level, &str)> {
     }
     let tagged = TAGS.iter().find_map(|&(tag, level)| Some((level, line.strip_prefix(tag)?)));
     Some(tagged.map_or((Level::Plain, line), |(level, text)| (level, text.strip_prefix(' ').unwrap_or(text))))
-}
-
-/// The task in `stack trace is suppressed; run 'last core / update' for the full output`.
-fn suppressed_trace(text: &str) -> Option<&str> {
-    let (_, task) = text.strip_prefix("stack trace is suppressed")?.split_once("last ")?;
-    Some(task.trim_end_matches(" for the full output").trim_end_matches('\''))
-}
-
-/// Lines that end a message and add nothing to it.
-fn is_closing_remark(text: &str) -> bool {
-    const STARTS: [&str; 5] =
-        ["Total time: ", "elapsed time: ", "Project loading failed", "Run completed in ", "Total number of tests run"];
-    let counted = text.strip_suffix(" found").and_then(|count| count.split_once(' '));
-    counted.is_some_and(|(_, what)| matches!(what, "error" | "errors" | "warning" | "warnings"))
-        || STARTS.iter().any(|opening| text.starts_with(opening))
-}
-
-/// What sbt says while it loads, resolves and compiles.
-fn is_chatter(text: &str) -> bool {
-    #[rustfmt::skip]
-    const STARTS: [&str; 24] = [
-        "compiling ", "done compiling", "updating", "done updating", "resolv", "fetch", "download", "http",
-        "non-compiled module", "  compilation completed", "setting scala version", "forcing scala version",
-        "reapplying settings", "set current project", "excluded ", "loading ", "welcome to sbt", "defining ",
-        "the new value", "\trun `last`", "packaging ", "done packaging", "suites: completed", "all tests passed",
-    ];
-    let begins = |opening: &&str| {
-        text.as_bytes().get(..opening.len()).is_some_and(|head| head.eq_ignore_ascii_case(opening.as_bytes()))
-    };
-    STARTS.iter().any(begins)
 }
 
 /// The console and the diagnostics may spell the root differently, so only the end of the path is compared.

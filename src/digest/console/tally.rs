@@ -15,6 +15,8 @@ pub struct Tally {
     pub is_recapping: bool,
     /// With several frameworks in a project, sbt names each before its summary, and then adds them up itself.
     next_is_partial: bool,
+    /// ZIO Test's last summary, which comes before sbt names it.
+    zio: Option<Counts>,
 }
 
 impl Tally {
@@ -24,17 +26,22 @@ impl Tally {
             ["Passed: Total ", "Failed: Total ", "Error: Total ", "passed: total ", "failed: total ", "error: total "];
         if level == Level::Plain {
             self.is_recapping &= !text.starts_with("Executed in ");
-        } else if TOTALS.iter().any(|opening| text.starts_with(opening)) {
-            self.next_is_partial = false;
-            return self.add(text);
-        } else if text.starts_with("Tests: ") && (text.contains("succeeded ") || text.contains(", Passed: ")) {
-            return std::mem::take(&mut self.next_is_partial) || self.add(text);
+        } else if TOTALS.iter().any(|opening| text.starts_with(opening))
+            || (text.starts_with("Tests: ") && (text.contains("succeeded ") || text.contains(", Passed: ")))
+        {
+            if !std::mem::take(&mut self.next_is_partial) {
+                self.add(text);
+            }
+            return true;
         } else if text.starts_with("No tests to run") {
             self.said_unchanged |= text.ends_with("testQuick");
             self.said_no_tests = true;
             return true;
-        } else if text == "ScalaTest" || text == "utest" {
+        } else if matches!(text, "ScalaTest" | "ScalaCheck" | "utest") {
             self.next_is_partial = true;
+            return true;
+        } else if text == "ZIO Test" {
+            self.take_back_zio();
             return true;
         }
         if text.ends_with(" tests ignored.") && text.contains(" tests passed. ") {
@@ -42,13 +49,14 @@ impl Tally {
             // "12 tests passed. 1 tests failed." puts each number before its label.
             let parts: Vec<String> =
                 text.split('.').map(|part| part.rsplit(' ').collect::<Vec<_>>().join(" ")).collect();
-            return self.add(&parts.join(",").replace(" tests", ""));
+            self.zio = Some(self.add(&parts.join(",").replace(" tests", "")));
+            return true;
         }
         false
     }
 
     /// Adds up a list such as `Failed 1, Errors 0, Passed: 3`.
-    fn add(&mut self, list: &str) -> bool {
+    fn add(&mut self, list: &str) -> Counts {
         let (mut counts, mut cached) = (Counts::default(), 0);
         for item in list.split(',').take(12) {
             let mut words = item.split_whitespace().rev();
@@ -63,8 +71,22 @@ impl Tally {
         }
         self.said_unchanged |= cached > 0;
         counts.passed = counts.passed.saturating_sub(cached);
-        let sum = if counts.failed == 0 { &mut self.passing } else { &mut self.failing };
+        let sum = self.sum_for(counts);
         *sum = Counts::sum(*sum, Some(counts));
-        true
+        counts
+    }
+
+    fn take_back_zio(&mut self) {
+        if let Some(zio) = self.zio.take()
+            && let Some(sum) = self.sum_for(zio)
+        {
+            sum.passed -= zio.passed;
+            sum.failed -= zio.failed;
+            sum.skipped -= zio.skipped;
+        }
+    }
+
+    fn sum_for(&mut self, counts: Counts) -> &mut Option<Counts> {
+        if counts.failed == 0 { &mut self.passing } else { &mut self.failing }
     }
 }

@@ -1,0 +1,3 @@
+package label
+
+object Label { val text = "stable" }
