@@ -15,6 +15,8 @@ mod report;
 mod rerun;
 mod step;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod text;
 mod trace;
 mod unreported;

@@ -117,8 +117,14 @@ impl Step {
         let Some(reported) = self.counts else { return said };
         // A failed suite without a report proves that the reports are not the whole story.
         let is_partial = ending == Ending::Failed && self.console.failed_suites.iter().any(|s| !self.is_reported(s));
-        said.filter(|said| is_partial && said.failed > reported.failed && said.passed >= reported.passed)
-            .or(Some(reported))
+        let is_fuller = |said: &Counts| is_partial && said.failed > reported.failed && said.passed >= reported.passed;
+        // sbt reports a cancelled test as passed. A summary that agrees on all else can tell them apart.
+        let agrees = |said: &Counts| {
+            said.failed == reported.failed
+                && said.passed < reported.passed
+                && said.passed + said.skipped == reported.passed + reported.skipped
+        };
+        said.filter(|said| is_fuller(said) || agrees(said)).or(Some(reported))
     }
 
     fn activity(&self, counts: Option<Counts>, ending: Ending) -> TestActivity {
@@ -179,10 +185,14 @@ impl Step {
             test.configuration = configuration.map(|name| format!("{name}/")).or(test.configuration.take());
         }
         let is_this = |property: &str| test.name.as_ref().is_some_and(|name| property.ends_with(name));
-        if test.framework == Some(Framework::ScalaCheck)
-            && let Some((_, seed)) = self.console.seeds.iter().find(|(property, _)| is_this(property))
-        {
-            cause.trace.append(Trace::of(&format!("Failing seed: {seed}")));
+        if test.framework == Some(Framework::ScalaCheck) {
+            let known = cause.trace.text();
+            let inputs = self
+                .console
+                .property_inputs
+                .iter()
+                .filter(|(property, line)| is_this(property) && !known.contains(line));
+            cause.trace.append(Trace::of(&inputs.map(|(_, line)| line.as_str()).collect::<Vec<_>>().join("\n")));
         }
         cause
     }

@@ -6,7 +6,7 @@ use super::cause::Cause;
 use super::console::Console;
 use super::frame::{is_within, split_class};
 use super::report::Failure;
-use super::rerun::TestId;
+use super::rerun::{Framework, TestId};
 use super::tasks::FailedTask;
 
 /// What is known of a step that did not succeed.
@@ -36,22 +36,27 @@ impl Unreported<'_> {
             }
         }
 
-        if self.is_list_missing() || !silent.is_empty() {
-            unplaced.retain(|cause| match cause.test.as_ref().map_or("", |test| &test.suite) {
-                "" => !self.has_reported_failures || !silent.is_empty(),
-                suite => !(self.is_reported)(suite),
-            });
-            let only = (silent.len() == 1 && !unplaced.is_empty()).then(|| silent.remove(0));
-            for test in unplaced.iter_mut().filter_map(|cause| cause.test.as_mut()) {
-                match only {
-                    Some(suite) => move_to_suite(test, suite),
-                    None if test.suite.is_empty() || test.suite.contains('.') => {}
-                    // A heading has no package, so `testOnly` needs a glob.
-                    None => test.suite.insert(0, '*'),
+        let is_wanted = self.is_list_missing() || !silent.is_empty();
+        unplaced.retain(|cause| {
+            cause.test.as_ref().is_some_and(|test| match (test.suite.as_str(), test.framework) {
+                // These two never name their suites, so the list cannot speak against them.
+                ("", Some(Framework::ZioTest | Framework::ScalaCheck)) => {
+                    !self.has_reported_failures || !silent.is_empty()
                 }
+                ("", _) => is_wanted && (!self.has_reported_failures || !silent.is_empty()),
+                (suite, _) => is_wanted && !(self.is_reported)(suite),
+            })
+        });
+        let only = (silent.len() == 1 && !unplaced.is_empty()).then(|| silent.remove(0));
+        for test in unplaced.iter_mut().filter_map(|cause| cause.test.as_mut()) {
+            match only {
+                Some(suite) => move_to_suite(test, suite),
+                None if test.suite.is_empty() || test.suite.contains('.') => {}
+                // A heading has no package, so `testOnly` needs a glob.
+                None => test.suite.insert(0, '*'),
             }
-            found.append(&mut unplaced);
         }
+        found.append(&mut unplaced);
         found.extend(self.silent_failure(&silent));
         found
     }

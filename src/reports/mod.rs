@@ -2,6 +2,8 @@
 
 mod junit;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::collections::HashMap;

@@ -1,5 +1,6 @@
 //! Finds the source file that a stack frame names.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,17 +13,18 @@ use crate::digest::{Locate, SourceFile, SourceName};
 /// Package clauses come within this many bytes, even after a licence.
 const HEADER_BYTES: u64 = 16 << 10;
 
-/// The build's source files. The tree is walked once, when the first file is asked for.
+/// The build's source files. A folder is walked once, when a file is first sought in it.
 pub struct Sources {
     root: PathBuf,
     projects: Vec<Project>,
-    by_name: Option<HashMap<OsString, Vec<PathBuf>>>,
+    /// For each folder that has been walked, its files by name.
+    walked: HashMap<PathBuf, HashMap<OsString, Vec<PathBuf>>>,
     packages: HashMap<PathBuf, String>,
 }
 
 impl Sources {
     pub fn new(root: &Path, projects: &[Project]) -> Self {
-        Self { root: root.to_owned(), projects: projects.to_vec(), by_name: None, packages: HashMap::new() }
+        Self { root: root.to_owned(), projects: projects.to_vec(), walked: HashMap::new(), packages: HashMap::new() }
     }
 
     /// The innermost project that holds the file, unless several share that folder.
@@ -35,18 +37,27 @@ impl Sources {
         (is_alone && (is_direct || innermost.base != self.root)).then_some(innermost)
     }
 
-    fn named(&mut self, file: &Path) -> Vec<PathBuf> {
-        let by_name = self.by_name.get_or_insert_with(|| {
-            let outside =
-                self.projects.iter().map(|project| &project.base).filter(|base| !base.starts_with(&self.root));
+    fn named(&mut self, folder: &Path, file: &Path) -> Vec<PathBuf> {
+        let by_name = self.walked.entry(folder.to_owned()).or_insert_with(|| {
             let mut by_name: HashMap<OsString, Vec<PathBuf>> = HashMap::new();
-            for path in [&self.root].into_iter().chain(outside).flat_map(|base| walk::source_files(base)) {
+            for path in walk::source_files(folder) {
                 by_name.entry(path.file_name().unwrap_or_default().to_owned()).or_default().push(path);
             }
             by_name
         });
         let same_name = file.file_name().and_then(|name| by_name.get(name));
         same_name.into_iter().flatten().filter(|path| path.ends_with(file)).cloned().collect()
+    }
+
+    /// The match that declares the most of the package, and then the one nearest the top.
+    fn best_in(&mut self, folder: &Path, wanted: SourceName<'_>) -> Option<PathBuf> {
+        // sbt compiles a `.sbt` file into a class of its own naming.
+        let package = wanted.package.filter(|_| !wanted.file.ends_with(".sbt"));
+        let ranked = self.named(folder, Path::new(wanted.file)).into_iter().filter_map(|path| {
+            let declared = package.map_or(Some(0), |package| self.declares(&path, package))?;
+            Some((Reverse(declared), path.components().count(), path))
+        });
+        ranked.min().map(|(.., path)| path)
     }
 
     /// How much of `package` the file declares. `None` if it declares another, as a library's namesake would.
@@ -60,14 +71,13 @@ impl Sources {
 
 impl Locate for Sources {
     fn locate(&mut self, wanted: SourceName<'_>) -> Option<SourceFile> {
-        let mut candidates = Vec::new();
-        for path in self.named(Path::new(wanted.file)) {
-            let package = wanted.package.filter(|_| !wanted.file.ends_with(".sbt"));
-            let Some(declared) = package.map_or(Some(0), |package| self.declares(&path, package)) else { continue };
-            let is_elsewhere = wanted.project.is_some() && self.owner(&path).map(|p| p.id.as_str()) != wanted.project;
-            candidates.push((std::cmp::Reverse(declared), is_elsewhere, path.components().count(), path));
-        }
-        let (.., path) = candidates.into_iter().min()?;
+        // Most frames are in the test's own project, which is far quicker to walk than a large build.
+        let own = self.projects.iter().filter(|project| Some(project.id.as_str()) == wanted.project);
+        let outside =
+            self.projects.iter().map(|project| project.base.clone()).filter(|base| !base.starts_with(&self.root));
+        let folders: Vec<PathBuf> =
+            own.map(|project| project.base.join("src")).chain([self.root.clone()]).chain(outside).collect();
+        let path = folders.iter().find_map(|folder| self.best_in(folder, wanted))?;
         Some(SourceFile {
             project: self.owner(&path).map(|project| project.id.clone()),
             path: path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().into_owned(),

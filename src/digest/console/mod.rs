@@ -12,8 +12,9 @@ use std::collections::HashSet;
 
 use super::frame::Frame;
 use super::grouping::Causes;
+use super::rerun::TestId;
 use super::tasks::FailedTask;
-use super::text::{Excerpt, fingerprint, start};
+use super::text::{Excerpt, clip, fingerprint, start};
 use super::trace::Trace;
 use compiler::CompilerMessage;
 use failed_test::FailedTest;
@@ -23,7 +24,7 @@ use tally::Tally;
 
 const MAX_TASKS: usize = 40;
 const MAX_SUITES: usize = 1000;
-const MAX_SEEDS: usize = 50;
+const MAX_INPUTS: usize = 200;
 const MAX_FILES: usize = 20_000;
 
 /// What one step's console has shown.
@@ -48,8 +49,8 @@ pub struct Console {
     pub warnings: Excerpt,
     /// The last exception that ended a thread.
     pub uncaught: Trace,
-    /// ScalaCheck's seeds, by property.
-    pub seeds: Vec<(String, String)>,
+    /// ScalaCheck's seeds and arguments, by property. Its reports lack the one, and after an exception the other.
+    pub property_inputs: Vec<(String, String)>,
     pub tally: Tally,
     pub recent: Recent,
     /// Whether anything but sbt's own chatter was printed.
@@ -99,7 +100,10 @@ impl Console {
             }
             Block::Test(test) => {
                 if let Some(cause) = test.into_cause() {
-                    let suite = cause.test.as_ref().map(|test| test.suite.clone()).unwrap_or_default();
+                    let TestId { suite, name, .. } = cause.test.clone().unwrap_or_default();
+                    for argument in cause.trace.text().lines().filter(|line| line.starts_with("> ARG_")) {
+                        self.note_input(name.as_deref().unwrap_or_default(), argument);
+                    }
                     self.failed_tests.add_within(&suite, cause);
                 }
             }
@@ -194,10 +198,14 @@ impl Console {
         } else if text.starts_with("Exception in thread ") {
             self.uncaught = Trace::of(text);
             self.block = Block::Uncaught;
-        } else if let Some((name, seed)) = text.strip_prefix("failing seed for ").and_then(|t| t.rsplit_once(" is "))
-            && self.seeds.len() < MAX_SEEDS
-        {
-            self.seeds.push((start(name, 400).to_owned(), start(seed, 100).to_owned()));
+        } else if let Some((name, seed)) = text.strip_prefix("failing seed for ").and_then(|t| t.rsplit_once(" is ")) {
+            self.note_input(name, &format!("Failing seed: {seed}"));
+        }
+    }
+
+    fn note_input(&mut self, property: &str, line: &str) {
+        if self.property_inputs.len() < MAX_INPUTS {
+            self.property_inputs.push((start(property, 400).to_owned(), clip(line, 400).into_owned()));
         }
     }
 
