@@ -1,1 +1,63 @@
-fn main() {}
+//! The project's own commands: `cargo xtask --help`.
+
+mod demo;
+mod dist;
+mod regen;
+mod test;
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use harness::repository;
+
+#[derive(Parser)]
+enum Task {
+    /// Derive the published tool schemas, and write them to schema/generated
+    Regen {
+        /// Fail if they are out of date, and write nothing
+        #[arg(long)]
+        check: bool,
+    },
+    /// Call the server over MCP on examples/bank, cold and warm
+    Demo,
+    /// Run all tests, those on real sbt included
+    Test(test::Options),
+    /// Build a release archive in target/dist
+    Dist,
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Regen { check } => regen::run(check),
+        Task::Demo => demo::run(),
+        Task::Test(options) => test::run(&options),
+        Task::Dist => dist::run(),
+    }
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository(""));
+    cargo
+}
+
+/// Builds sbt-mcp with the profile `dev` or `release`, and returns its path.
+fn binary(profile: &str) -> Result<PathBuf> {
+    let arguments =
+        ["build", "--locked", "--bin", "sbt-mcp", "--message-format=json-render-diagnostics", "--profile", profile];
+    let output = cargo().args(arguments).stderr(std::process::Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the build failed");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    messages
+        .flatten()
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo named no binary")
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed: {status}");
+    Ok(())
+}

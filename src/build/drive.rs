@@ -1,0 +1,203 @@
+//! Runs one exec to its end: moves events and actions between the connection, the state machine and the run.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use super::{Halt, after, server::Server, turn::Turn, understudy::Understudy, until};
+use crate::{
+    log::{clip, lines::Piece},
+    run::Run,
+    sbt::{
+        exec::{Action, Exec, Kind, Outcome, Request, Stop},
+        message::Event,
+    },
+    wire::{
+        sbt::{ClientJob, PublishDiagnostics},
+        tool::Status,
+    },
+};
+
+/// Shorter commands are over before an understudy could matter.
+const UNDERSTUDY_DELAY: Duration = Duration::from_millis(300);
+const NOTEWORTHY_WAIT: Duration = Duration::from_secs(2);
+const BEHIND_OTHERS: &str = "waiting behind another client's command or the user's sbt shell";
+const ASIDE_LIMIT: usize = 2000;
+
+/// How an exec ended.
+pub struct Ended {
+    pub outcome: Outcome,
+    pub had_output: bool,
+    pub jobs: Vec<ClientJob>,
+}
+
+/// The output of an exec of our own, which the run shows only if it explains a failure.
+#[derive(Default)]
+pub struct Aside {
+    pub lines: VecDeque<String>,
+    diagnostics: Vec<PublishDiagnostics>,
+}
+
+impl Turn<'_> {
+    /// Sends `line`. Without an `aside` it is the caller's command, and its output and time are the run's.
+    pub async fn drive(
+        &mut self,
+        server: &Server,
+        line: &str,
+        kind: Kind,
+        mut aside: Option<&mut Aside>,
+    ) -> Result<Ended, Halt> {
+        if self.run.is_cancelled() || self.run.has_ended() {
+            return Err(Status::Cancelled.into());
+        }
+        let request = self.request(line, kind, aside.is_none());
+        let own_server = self.session.own_server.behind(server);
+        let mut events = server.connection.listen();
+        let mut exec = Exec::start(server.dialect, request.clone());
+        let (sent, mut waiting) = (Instant::now(), BEHIND_OTHERS.to_owned());
+        self.run.set_waiting(&waiting, request.turn_deadline);
+        let (mut had_output, mut jobs, mut cancelled) = (false, Vec::new(), false);
+        let (mut understudy_due, mut _understudy) = (None, None);
+        let outcome = 'exec: loop {
+            while let Some(action) = exec.poll_action() {
+                match (action, &mut aside) {
+                    (Action::Send(message), _) => server.connection.send(message),
+                    (Action::HangUp, _) => server.connection.hang_up(),
+                    (Action::Behind(sign), _) => {
+                        waiting = format!("{BEHIND_OTHERS} ({})", clip(&sign, 120));
+                        self.run.set_waiting(&waiting, request.turn_deadline);
+                    }
+                    (Action::Started, aside) => {
+                        self.on_start(kind, aside.is_none(), sent.elapsed()).await;
+                        let needs_understudy =
+                            own_server.is_none() && server.dialect.has_console() && kind != Kind::Leaving;
+                        let delay = if kind == Kind::Load { Duration::ZERO } else { UNDERSTUDY_DELAY };
+                        understudy_due = after(needs_understudy.then_some(delay));
+                    }
+                    (Action::Output(piece), Some(aside)) => aside.add_line(piece),
+                    (Action::Output(piece), None) => {
+                        had_output = true;
+                        self.run.append(piece).await;
+                    }
+                    (Action::Diagnostics(published), Some(aside)) => aside.add_diagnostics(published),
+                    (Action::Diagnostics(published), None) => {
+                        self.run.findings.digest(|digest| digest.diagnostics(&published));
+                    }
+                    (Action::Job(job), _) => jobs.push(*job),
+                    (Action::StillRunning(stop), _) => self.on_still_running(server, kind, stop).await,
+                    (Action::Finished(outcome), _) => break 'exec outcome,
+                }
+            }
+            tokio::select! {
+                batch = events.recv() => {
+                    let now = Instant::now();
+                    batch.unwrap_or(vec![Event::Closed]).into_iter().for_each(|event| exec.handle_event(event, now));
+                }
+                () = until(exec.poll_timeout()) => exec.handle_timeout(Instant::now()),
+                () = self.run.cancelled(), if !cancelled => {
+                    cancelled = true;
+                    exec.handle_stop(Stop::Cancelled, Instant::now());
+                }
+                () = until(understudy_due) => (understudy_due, _understudy) = (None, Understudy::engage(server, &request)),
+            }
+        };
+        if exec.used_input() {
+            self.session.server = None;
+        }
+        self.run.set_running(self.deadline);
+        match outcome {
+            Outcome::Withdrawn(Stop::TimedOut) if !self.has_started => Err(Halt::never_started(&waiting)),
+            _ => Ok(Ended { outcome, had_output, jobs }),
+        }
+    }
+
+    fn request(&self, line: &str, kind: Kind, is_command: bool) -> Request {
+        if is_command {
+            self.run.set_sent();
+        }
+        let time_left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let time_limit = if self.has_started { time_left } else { self.timeout };
+        Request { turn_deadline: self.deadline, time_limit, ..Request::new(line.into(), kind) }
+    }
+
+    async fn on_start(&mut self, kind: Kind, is_command: bool, waited: Duration) {
+        if waited >= NOTEWORTHY_WAIT {
+            self.run.note(format!("Spent {} s {BEHIND_OTHERS}.", waited.as_secs()));
+        }
+        if !is_command {
+            let what = if kind == Kind::Load { "reloading the build" } else { "preparing sbt" };
+            return self.run.set_waiting(what, None);
+        }
+        if !self.has_started {
+            (self.has_started, self.deadline) = (true, after(self.timeout));
+        }
+        self.run.set_running(self.deadline);
+        self.run.findings.begin_step(&self.session.record.projects).await;
+    }
+
+    /// Answers the call now. The exec is still driven to its end, so that sbt is never left at a prompt.
+    async fn on_still_running(&mut self, server: &Server, kind: Kind, stop: Stop) {
+        let restart = self.session.own_server.behind(server).filter(|_| !matches!(kind, Kind::Load | Kind::Repl));
+        let note = match kind {
+            Kind::Load if !self.has_started => "The command never started: the build is still loading. Call again.",
+            Kind::Load => "The load cannot be stopped and goes on. Further calls wait for it.",
+            Kind::Repl => "The Scala REPL is still starting, and will be told to quit.",
+            _ if restart.is_some() => "The command would not stop, so sbt was ended. The next call starts it again.",
+            _ if !server.dialect.can_cancel() => {
+                "sbt before 1.3 cannot cancel, so the command goes on and further calls wait for it. \
+                 If it never ends, sbt needs a restart."
+            }
+            _ => {
+                "The command would not stop, and sbt runs nothing else until it does: sbt needs a restart. \
+                 Ask the user to end sbt (Ctrl-C, or kill) and start it again."
+            }
+        };
+        if !matches!(kind, Kind::Load | Kind::Repl) {
+            let (id, command) = (&self.run.id, &self.run.command);
+            self.holder.send_replace(format!("run {id} (`{command}`), which would not stop, so sbt needs a restart"));
+        }
+        if let Some(child) = restart {
+            child.tree.end().await;
+        }
+        self.run.findings.end_step(false).await;
+        Halt::new(stop.status(), note).end(self.run);
+    }
+}
+
+impl Stop {
+    pub(super) fn status(self) -> Status {
+        match self {
+            Self::TimedOut => Status::TimedOut,
+            Self::Cancelled => Status::Cancelled,
+            Self::AskedForInput => Status::Failed,
+        }
+    }
+}
+
+impl Aside {
+    fn add_line(&mut self, piece: Piece) {
+        if self.lines.len() == ASIDE_LIMIT {
+            self.lines.pop_front();
+        }
+        self.lines.push_back(clip(&piece.text, 4000));
+    }
+
+    fn add_diagnostics(&mut self, published: PublishDiagnostics) {
+        if !published.diagnostics.is_empty() && self.diagnostics.len() < ASIDE_LIMIT {
+            self.diagnostics.push(published);
+        }
+    }
+
+    /// Makes this the run's output, with its errors as those of a failed load.
+    pub async fn show_as_failed_load(self, run: &Run) {
+        run.findings.digest(|digest| {
+            digest.begin_load();
+            self.diagnostics.iter().for_each(|published| digest.diagnostics(published));
+        });
+        for line in self.lines {
+            run.append(Piece::line(line)).await;
+        }
+        run.findings.end_step(false).await;
+    }
+}

@@ -1,0 +1,185 @@
+//! Attaches to the server that `active.json` names, and asks it things that need not wait in its queue.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tokio::time::timeout;
+
+use crate::{
+    reports::Project,
+    sbt::{
+        connection::{Connection, REQUEST_DEADLINE, RequestError},
+        dialect::Dialect,
+        discovery::{self, DiscoveryError, Endpoint, file_path},
+        message::parse,
+    },
+    wire::sbt::*,
+};
+
+const INVALID_REQUEST: i64 = -32600;
+
+pub struct Server {
+    pub connection: Connection,
+    pub endpoint: Endpoint,
+    pub version: String,
+    pub dialect: Dialect,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AttachError {
+    /// Nothing is announced, or nothing listens there.
+    #[error("sbt server is not running")]
+    NotRunning,
+    #[error("project/target/active.json was copied from {}, and names the server of that folder", .1.display())]
+    OtherTree(Box<Endpoint>, PathBuf),
+    #[error(transparent)]
+    Refused(DiscoveryError),
+    #[error(
+        "Permission denied on sbt's socket. Run sbt-mcp as the user who runs sbt, and outside any sandbox that \
+         blocks sockets."
+    )]
+    Forbidden,
+    #[error("sbt is running, but {0}. Look at its terminal, and restart it if it is stuck.")]
+    Unresponsive(RequestError),
+}
+
+impl Server {
+    pub async fn attach(root: &Path) -> Result<Self, AttachError> {
+        let endpoint = discovery::discover(root)?;
+        endpoint.token()?;
+        let connecting = timeout(REQUEST_DEADLINE, Connection::connect(&endpoint.address));
+        let connection = connecting.await.map_err(|_| RequestError::Silent)?.map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => AttachError::Forbidden,
+            // The queue of waiting connections is full, so a server is there.
+            io::ErrorKind::WouldBlock => RequestError::Silent.into(),
+            _ => AttachError::NotRunning,
+        })?;
+        initialize(&connection, &endpoint).await?;
+
+        let (version, base) = (setting(&connection, "{.}/sbtVersion"), setting(&connection, "{.}/baseDirectory"));
+        let version = version.await?.unwrap_or_default();
+        let base = base.await?.as_deref().and_then(file_path).and_then(|base| fs::canonicalize(base).ok());
+        // After `reload plugins` the base is the `project` folder.
+        let below_root = base.as_ref().and_then(|base| base.strip_prefix(root).ok());
+        if !below_root.is_some_and(|rest| rest.iter().all(|folder| folder == "project")) {
+            return Err(AttachError::OtherTree(endpoint.into(), base.unwrap_or("another checkout".into())));
+        }
+        let server = Self { connection, endpoint, dialect: Dialect::of(&version), version };
+        if server.dialect.has_console() {
+            server.attach_console().await?;
+        }
+        Ok(server)
+    }
+
+    /// An early attach can get lost.
+    async fn attach_console(&self) -> Result<(), RequestError> {
+        let attach = || self.connection.request("sbt/attach", AttachParams { interactive: false });
+        let first = attach();
+        tokio::pin!(first);
+        if let Ok(reply) = timeout(Duration::from_secs(1), &mut first).await {
+            return reply.map(drop);
+        }
+        tokio::select! {
+            reply = first => reply.map(drop),
+            reply = attach() => reply.map(drop),
+        }
+    }
+
+    /// The folder that sbt makes anew whenever it evaluates the settings: at each load, `set` and `++`.
+    pub async fn settings_folder(&self) -> Result<Option<PathBuf>, RequestError> {
+        Ok(setting(&self.connection, "{.}/taskTemporaryDirectory").await?.as_deref().and_then(file_path))
+    }
+
+    /// Empty where sbt cannot list them.
+    pub async fn projects(&self) -> Result<Vec<Project>, RequestError> {
+        let ask = |id: String| {
+            let base = setting(&self.connection, &format!("{id}/baseDirectory"));
+            (self.dialect.test_target_setting(&id).map(|key| setting(&self.connection, &key)), base, id)
+        };
+        let ids = self.completions("project ").await?.unwrap_or_default().into_iter();
+        let asked: Vec<_> = ids.filter(|id| id.starts_with(char::is_alphabetic)).map(ask).collect();
+        let mut projects = Vec::new();
+        for (test_target, base, id) in asked {
+            let test_target = if let Some(asked) = test_target { asked.await? } else { None };
+            let (base, test_target) =
+                (base.await?.as_deref().and_then(real_path), test_target.as_deref().and_then(real_path));
+            projects.extend(base.map(|base| Project { id, base, test_target }));
+        }
+        projects.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(projects)
+    }
+
+    /// Each project's Scala version.
+    pub async fn scala_versions(&self, projects: &[Project]) -> Result<BTreeMap<String, String>, RequestError> {
+        let ask = |project: &Project| setting(&self.connection, &format!("{}/scalaVersion", project.id));
+        let asked: Vec<_> = projects.iter().map(ask).collect();
+        let mut versions = BTreeMap::new();
+        for (project, version) in projects.iter().zip(asked) {
+            versions.extend(version.await?.map(|version| (project.id.clone(), version)));
+        }
+        Ok(versions)
+    }
+
+    /// What can follow `query`, or `None` where sbt cannot say.
+    pub async fn completions(&self, query: &str) -> Result<Option<Vec<String>>, RequestError> {
+        if !self.dialect.can_complete() {
+            return Ok(None);
+        }
+        let reply = self.connection.request("sbt/completion", CompletionParams { query: query.into() }).await;
+        let words = |items: Vec<String>| {
+            items.iter().filter_map(|item| Some(item.strip_prefix(query)?.trim().into())).collect()
+        };
+        Ok(unless_rejected(reply)?.and_then(parse::<CompletionResult>).map(|result| words(result.items)))
+    }
+}
+
+/// A token is good for one use, so another client may spend the one that we read.
+async fn initialize(connection: &Connection, endpoint: &Endpoint) -> Result<(), AttachError> {
+    let mut attempts = 0;
+    loop {
+        let options = InitializationOptions {
+            skip_analysis: true,
+            can_work: Some(true),
+            subscribe_to_all: Some(false),
+            token: endpoint.token()?,
+        };
+        match connection.request("initialize", InitializeParams { initialization_options: options }).await {
+            Err(RequestError::Rejected(error)) if error.code == INVALID_REQUEST && attempts < 3 => attempts += 1,
+            other => return Ok(other.map(drop)?),
+        }
+    }
+}
+
+/// A setting whose value is text, or `None` if sbt has no such setting.
+fn setting(connection: &Connection, key: &str) -> impl Future<Output = Result<Option<String>, RequestError>> + use<> {
+    let reply = connection.request("sbt/setting", SettingQuery { setting: key.into() });
+    async { Ok(unless_rejected(reply.await)?.and_then(parse::<SettingResult>).and_then(|result| parse(result.value))) }
+}
+
+fn unless_rejected<T>(reply: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
+    match reply {
+        Err(RequestError::Rejected(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn real_path(uri: &str) -> Option<PathBuf> {
+    file_path(uri).map(|path| fs::canonicalize(&path).unwrap_or(path))
+}
+
+impl From<DiscoveryError> for AttachError {
+    fn from(error: DiscoveryError) -> Self {
+        if matches!(error, DiscoveryError::Absent) { Self::NotRunning } else { Self::Refused(error) }
+    }
+}
+
+impl From<RequestError> for AttachError {
+    /// A server that closes the connection during the handshake is on its way out.
+    fn from(error: RequestError) -> Self {
+        if matches!(error, RequestError::Closed) { Self::NotRunning } else { Self::Unresponsive(error) }
+    }
+}

@@ -1,0 +1,284 @@
+//! One call's turn at a build: connect, make the build current, run each step, and judge it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::watch;
+
+use super::{
+    Halt, Order, after,
+    drive::{Aside, Ended},
+    record::SessionSetting,
+    server::Server,
+    session::Session,
+    until,
+};
+use crate::{
+    log::lines::Piece,
+    process::{Launch, ProcessTree},
+    run::Run,
+    sbt::{
+        command::{Plan, Role, Step},
+        connection::RequestError,
+        exec::{Kind, Outcome, Stop},
+        job,
+    },
+    wire::{sbt::ClientJob, tool::Status},
+};
+
+pub struct Turn<'a> {
+    pub session: &'a mut Session,
+    pub run: &'a Run,
+    pub holder: &'a watch::Sender<String>,
+    pub timeout: Option<Duration>,
+    /// For the command to start, and once it has, for it to end.
+    pub deadline: Option<Instant>,
+    pub has_started: bool,
+    /// sbt's current project, in a build that has several.
+    pub project: Option<String>,
+    pub ran_no_tests: bool,
+    may_serve: bool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(
+        session: &'a mut Session,
+        run: &'a Run,
+        holder: &'a watch::Sender<String>,
+        order: &Order,
+        deadline: Option<Instant>,
+    ) -> Self {
+        let (timeout, may_serve) = (order.timeout, order.may_serve);
+        Self {
+            session,
+            run,
+            holder,
+            timeout,
+            deadline,
+            has_started: false,
+            project: None,
+            ran_no_tests: false,
+            may_serve,
+        }
+    }
+
+    pub async fn perform(mut self, plan: Plan) {
+        let mut end = match self.run_plan(plan).await {
+            Ok(()) if self.ran_no_tests => Status::NoTestsRan.into(),
+            Ok(()) => Status::Succeeded.into(),
+            Err(halt) => halt,
+        };
+        if self.has_started {
+            self.note_server_state();
+            if end.status == Status::NotRun {
+                end.status = Status::Failed;
+            }
+        }
+        end.end(self.run);
+    }
+
+    async fn run_plan(&mut self, mut plan: Plan) -> Result<(), Halt> {
+        while let Some(role) = plan.peek() {
+            let server = self.connect(role != Role::Shutdown).await?;
+            if !role.is_lifecycle() {
+                self.prepare(&server, &mut plan).await?;
+            }
+            // A load or a new server can change what the rest of the line means, so each starts a new round.
+            while let Some(step) = plan.next_step() {
+                let changes_meaning = step.role.is_lifecycle() || step.role == Role::DefineAlias;
+                match step.role {
+                    Role::Load(target) => self.reload(&server, &target).await?,
+                    Role::Reboot => self.reboot(&server, &step.line).await?,
+                    Role::Shutdown => self.shut_down(&server).await?,
+                    _ => self.run_step(&server, step).await?,
+                }
+                if changes_meaning || self.session.server.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A boot has a limit of its own, so it does not use up the wait for our turn.
+    async fn connect(&mut self, may_start: bool) -> Result<Arc<Server>, Halt> {
+        if self.run.is_cancelled() {
+            return Err(Status::Cancelled.into());
+        }
+        let was_connected = self.session.server.as_ref().is_some_and(|server| server.connection.is_open());
+        let server = self.session.connect(self.run, may_start).await?;
+        if !was_connected {
+            self.renew_wait();
+        }
+        Ok(server)
+    }
+
+    pub fn renew_wait(&mut self) {
+        if !self.has_started {
+            self.deadline = after(self.timeout);
+        }
+    }
+
+    async fn run_step(&mut self, server: &Server, step: Step) -> Result<(), Halt> {
+        let kind = match step.role {
+            Role::Repl => Kind::Repl,
+            _ if self.may_serve => Kind::DevServer,
+            _ => Kind::Task,
+        };
+        let Ended { outcome, had_output, jobs } = self.drive(server, &step.line, kind, None).await?;
+        let mut verdict = self.judge(outcome).await;
+        for job in jobs {
+            if verdict.is_ok() {
+                verdict = self.run_job(job).await;
+            }
+        }
+        let activity = self.run.findings.end_step(verdict.is_ok()).await;
+        if outcome == Outcome::LoadFailed {
+            self.mark_broken();
+        }
+        if server.connection.is_open() {
+            self.follow_step(server, &step, verdict.is_ok()).await;
+        }
+        match (&verdict, outcome) {
+            (Ok(()), _) => self.check_tests_ran(server, &step, activity).await,
+            (_, Outcome::Failed) => self.explain_failure(server, &step, had_output),
+            _ => {}
+        }
+        verdict
+    }
+
+    /// Keeps the record true after a step that may have changed the server. A failure here changes no verdict.
+    async fn follow_step(&mut self, server: &Server, step: &Step, succeeded: bool) {
+        let is_setting = matches!(step.role, Role::Set | Role::SwitchScala { .. });
+        // `++x test` stays on x although its tests fail.
+        let took_effect = self.sync_record(server, is_setting).await.unwrap_or(false) || succeeded;
+        let record = &mut self.session.record;
+        match &step.role {
+            Role::Set if succeeded => {
+                record.settings.push(SessionSetting { line: step.line.clone(), project: self.project.clone() })
+            }
+            Role::SwitchScala { switch, .. } if took_effect => {
+                record.settings.retain(|setting| setting.line != *switch);
+                record.settings.push(SessionSetting { line: switch.clone(), project: None });
+            }
+            Role::ClearSettings if succeeded => record.settings.clear(),
+            Role::DefineAlias => record.survey = None,
+            Role::Navigate if succeeded => return drop(self.find_current_project(server).await),
+            _ => return,
+        }
+        record.write(&self.session.root);
+    }
+
+    /// Runs an exec of our own, and returns whether it succeeded and what it printed.
+    pub async fn run_aside(&mut self, server: &Server, line: &str, kind: Kind) -> Result<(bool, Aside), Halt> {
+        let mut aside = Aside::default();
+        match self.drive(server, line, kind, Some(&mut aside)).await?.outcome {
+            Outcome::Succeeded => Ok((true, aside)),
+            Outcome::Failed | Outcome::LoadFailed => Ok((false, aside)),
+            Outcome::Disconnected { .. } => Err(RequestError::Closed.into()),
+            Outcome::Abandoned(Stop::TimedOut) | Outcome::Stopped(Stop::TimedOut) if !self.has_started => {
+                Err(Halt::never_started("waiting for sbt"))
+            }
+            other => self.judge(other).await.map(|()| (true, aside)),
+        }
+    }
+
+    pub async fn judge(&mut self, outcome: Outcome) -> Result<(), Halt> {
+        Err(match outcome {
+            Outcome::Succeeded => return Ok(()),
+            Outcome::Failed => Status::Failed.into(),
+            Outcome::LoadFailed => {
+                Halt::new(Status::Failed, "The build does not load. sbt keeps the old one until it does.")
+            }
+            Outcome::CancelledBySomeoneElse => {
+                Halt::new(Status::Cancelled, "Cancelled in sbt, by the user or another client.")
+            }
+            Outcome::Stopped(stop) => self.stopped(stop),
+            Outcome::Withdrawn(stop) if self.has_started => Halt::new(
+                stop.status(),
+                "The rest of the command never started: another client's command came between.",
+            ),
+            Outcome::Withdrawn(stop) => Halt::new(stop.status(), "The command never started."),
+            Outcome::Abandoned(stop) => {
+                Halt::new(stop.status(), "sbt started the command just as it was withdrawn, so it may have run.")
+            }
+            Outcome::Disconnected { started: false } => RequestError::Closed.into(),
+            Outcome::Disconnected { started: true } => self.lost_server().await,
+        })
+    }
+
+    fn stopped(&self, stop: Stop) -> Halt {
+        let seconds = self.timeout.unwrap_or_default().as_secs();
+        let note = match stop {
+            Stop::Cancelled => return Status::Cancelled.into(),
+            Stop::TimedOut => {
+                format!("Stopped after {seconds} s. If it needs longer, call again with a larger `timeout`.")
+            }
+            Stop::AskedForInput => "The command asked for input (the question is in `output`), so it was stopped. \
+                Give the answer as an argument, as with `runMain`; for a dev server, set `wait_for`."
+                .into(),
+        };
+        Halt::new(stop.status(), note)
+    }
+
+    async fn lost_server(&mut self) -> Halt {
+        let ours = self.session.own_server.get();
+        if let Some(child) = ours
+            && tokio::time::timeout(Duration::from_secs(1), child.tree.exited()).await.is_ok()
+        {
+            child.last_words(self.run).await;
+        }
+        let next =
+            if self.session.config.autostart { "starts a new one if need be" } else { "reconnects once sbt is up" };
+        Halt::new(
+            Status::Failed,
+            format!(
+                "Lost the sbt server during the command: it was killed or restarted, ran out of memory, or code that \
+                 is not forked called System.exit. The command was not sent again. The next call {next}."
+            ),
+        )
+    }
+
+    /// sbt 2 only prepares a program, and leaves the running and the verdict to its client.
+    async fn run_job(&mut self, job: ClientJob) -> Result<(), Halt> {
+        let launch = job::launch(job, &self.session.root).map_err(|error| Halt::new(Status::Failed, error))?;
+        let spawned = ProcessTree::spawn(Launch { hold_stdin: self.may_serve, ..launch });
+        let (tree, mut output) =
+            spawned.map_err(|error| Halt::new(Status::Failed, format!("Cannot run the program: {error}.")))?;
+        let mut stop = None;
+        let mut last_call = None;
+        loop {
+            tokio::select! {
+                piece = output.recv() => match piece {
+                    Some(piece) => self.run.append(piece).await,
+                    None => break,
+                },
+                () = self.run.cancelled(), if stop.is_none() => stop = Some(Stop::Cancelled),
+                () = until(self.deadline), if stop.is_none() => stop = Some(Stop::TimedOut),
+                // A daemon that it left behind could hold the pipes open for ever.
+                _ = tree.exited(), if last_call.is_none() => last_call = after(Some(Duration::from_secs(2))),
+                () = until(last_call) => break,
+            }
+            if stop.is_some() {
+                tree.cut_lifeline();
+            }
+        }
+        match (stop, tree.exited().await.and_then(|status| status.code())) {
+            (Some(stop), _) => Err(self.stopped(stop)),
+            (None, Some(0)) => Ok(()),
+            (None, code) => {
+                let line = format!("[error] (run) nonzero exit code returned from runner: {}", code.unwrap_or(1));
+                self.run.append(Piece::line(line)).await;
+                Err(Status::Failed.into())
+            }
+        }
+    }
+}
+
+impl From<RequestError> for Halt {
+    fn from(error: RequestError) -> Self {
+        Self::not_run(format!("sbt did not start the command: {error}. Check that it is up, and call again."))
+    }
+}

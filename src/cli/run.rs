@@ -1,0 +1,129 @@
+//! `sbt-mcp run`: one call from a shell.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use super::{follow::Follower, render};
+use crate::{
+    build::Engine,
+    log::store,
+    process::termination,
+    run::Run,
+    tools::{self, Call},
+    wire::tool::{RunResult, SbtArguments, Status},
+};
+
+pub const AFTER_HELP: &str = "\
+Exit codes: 0 succeeded, 1 failed, 2 not run, 4 no tests ran, 124 timed out, 130 cancelled.
+
+Examples:
+  sbt-mcp run 'clean; compile'
+  sbt-mcp run --json --timeout 900 test
+  sbt-mcp run --grep-pattern 'warn|error' compile";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// As typed in the sbt shell. Several words are joined with spaces
+    #[arg(required = true)]
+    command: Vec<String>,
+    /// Print the tool's result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Show the last N lines; 0 shows all that fit [default: 20, or all of them live on a terminal]
+    #[arg(long, value_name = "N")]
+    tail_lines: Option<u64>,
+    /// Show the lines that `grep -iE` would
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    grep_pattern: Option<String>,
+    /// Keep the first N matches; 0 keeps all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    head_lines: u64,
+    /// Cancel the command after this long; 0 never does
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    timeout: u64,
+    /// Stop the command, and exit with 0, as soon as a line matches
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    wait_for: Option<String>,
+}
+
+pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
+    let Arguments { command, json, tail_lines, grep_pattern, head_lines, timeout, wait_for } = arguments;
+    let is_live = !json && io::stdout().is_terminal() && tail_lines.is_none() && grep_pattern.is_none();
+    let (command, tail_lines) = (command.join(" "), tail_lines.unwrap_or(20));
+    // The caller stands in the checkout that is meant, so no note on worktrees is due.
+    let directory = Some(".".into());
+    let call = tools::begin_sbt(
+        engine,
+        SbtArguments { command, directory, tail_lines, grep_pattern, head_lines, timeout, wait_for },
+    );
+    let live = match &call {
+        Call::Waiting(wait) if is_live => Some(show_live(wait.run.clone())),
+        _ => None,
+    };
+    let mut result = complete(engine, call).await?;
+    let was_shown = live.is_some_and(|(done, thread)| {
+        drop(done);
+        thread.join().is_ok_and(|lines| Some(lines) >= result.lines.as_ref().map(|lines| lines.total))
+    });
+    if result.status == Status::Running {
+        result.notes.pop_if(|note| note.contains("sbt_cancel"));
+        result.notes.push("A line matched --wait-for, so the command was stopped.".into());
+    }
+    let text = if json { format!("{}\n", tools::to_json(&result)) } else { render::result(&result, !was_shown) };
+    // The verdict stands even if nobody reads it, as after `| head`.
+    let _ = anstream::stdout().write_all(text.as_bytes());
+    Ok(exit_code(result.status))
+}
+
+/// Waits for the call, cancels it on a signal, and leaves sbt in order.
+pub async fn complete(engine: &Engine, call: Call) -> io::Result<RunResult> {
+    let (terminated, result) = (termination()?, call.result(Duration::MAX));
+    tokio::pin!(result);
+    let early = tokio::select! {
+        result = &mut result => Some(result),
+        () = terminated => None,
+    };
+    engine.shut_down().await;
+    Ok(match early {
+        Some(result) => result,
+        None => result.await,
+    })
+}
+
+/// Prints the log as it grows until the sender is dropped, and counts its lines. A stopped terminal stalls only this.
+fn show_live(run: Arc<Run>) -> (mpsc::Sender<()>, thread::JoinHandle<u64>) {
+    let (done, is_done) = mpsc::channel();
+    let thread = thread::spawn(move || {
+        let mut log = Follower::new(&store::folder(&run.root).join(format!("{}.log", run.id)));
+        let (mut count, mut idle_rounds) = (0, 0);
+        loop {
+            let is_last = is_done.recv_timeout(Duration::from_millis(50)) != Err(mpsc::RecvTimeoutError::Timeout);
+            let _ = log.read(|piece| {
+                count += u64::from(piece.ends_line);
+                write!(anstream::stdout(), "{}", render::piece(&piece))
+            });
+            idle_rounds += 1;
+            if is_last {
+                return count;
+            } else if count == 0 && idle_rounds == 40 && run.activity().starts_with("waiting") {
+                anstream::eprintln!("{}", render::note(&run.activity()));
+            }
+        }
+    });
+    (done, thread)
+}
+
+fn exit_code(status: Status) -> u8 {
+    match status {
+        Status::Succeeded | Status::Running => 0,
+        Status::Failed => 1,
+        Status::NotRun => 2,
+        Status::NoTestsRan => 4,
+        Status::TimedOut => 124,
+        Status::Cancelled => 130,
+    }
+}

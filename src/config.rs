@@ -1,0 +1,81 @@
+//! The options that every command shares, resolved once from flags and the environment.
+
+use std::{env, path::PathBuf, time::Duration};
+
+use clap::builder::{BoolishValueParser, TypedValueParser};
+
+const DEFAULT_BOOT_SECONDS: u64 = 180;
+const DEFAULT_MAX_OUTPUT: usize = 40_000;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct Config {
+    /// The build's folder, or one inside it [default: $CLAUDE_PROJECT_DIR, else the working directory]
+    #[arg(long, global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+
+    /// Start sbt when none is running, and end it on exit
+    #[arg(long, global = true, env = "SBT_MCP_AUTOSTART", value_parser = switch())]
+    pub autostart: bool,
+
+    /// How long sbt may take to start
+    #[arg(long, global = true, env = "SBT_MCP_AUTOSTART_TIMEOUT", value_name = "SECONDS")]
+    #[arg(default_value_t = DEFAULT_BOOT_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    autostart_timeout: u64,
+
+    /// The sbt launcher [default: the build's ./sbt, ./sbtx or build/sbt, else sbt on PATH]
+    #[arg(long, global = true, env = "SBT_MCP_SBT", value_name = "PATH")]
+    pub sbt: Option<PathBuf>,
+
+    /// When build files have changed, add a note instead of reloading
+    #[arg(long, global = true)]
+    pub no_reload: bool,
+
+    /// Return `running` after this long [default: 50, more for hosts known to wait longer]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub reply_within: Option<u64>,
+
+    /// The largest result, with any filter
+    #[arg(long, global = true, value_name = "BYTES", default_value_t = DEFAULT_MAX_OUTPUT)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1000..=4_000_000).map(|bytes| bytes as usize))]
+    pub max_output: usize,
+}
+
+/// Hosts pass a variable that is unset as an empty one.
+fn switch() -> impl TypedValueParser<Value = bool> {
+    |text: &str| match text {
+        "" => Ok(false),
+        _ => BoolishValueParser::new()
+            .parse_ref(&clap::Command::default(), None, text.as_ref())
+            .map_err(|_| "use 1 or 0"),
+    }
+}
+
+impl Config {
+    /// What a call's `directory` is relative to.
+    pub fn directory(&self) -> PathBuf {
+        let from_host = || env::var_os("CLAUDE_PROJECT_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
+        self.directory.clone().or_else(from_host).unwrap_or(".".into())
+    }
+
+    pub fn boot_timeout(&self) -> Duration {
+        Duration::from_secs(self.autostart_timeout)
+    }
+
+    /// The flags that give a server these options, without the directory.
+    pub fn server_flags(&self) -> Vec<String> {
+        let switch = |flag: &str, on: bool| on.then(|| vec![flag.to_owned()]);
+        let valued = |flag: &str, value: Option<String>| value.map(|value| vec![flag.to_owned(), value]);
+        let changed = |value: u64, default: u64| (value != default).then(|| value.to_string());
+        let launcher = self.sbt.as_ref().map(|path| which::which(path).unwrap_or(path.clone()));
+        let flags = [
+            switch("--autostart", self.autostart),
+            valued("--autostart-timeout", changed(self.autostart_timeout, DEFAULT_BOOT_SECONDS)),
+            valued("--sbt", launcher.map(|path| path.display().to_string())),
+            switch("--no-reload", self.no_reload),
+            valued("--reply-within", self.reply_within.map(|seconds| seconds.to_string())),
+            valued("--max-output", changed(self.max_output as u64, DEFAULT_MAX_OUTPUT as u64)),
+        ];
+        flags.into_iter().flatten().flatten().collect()
+    }
+}

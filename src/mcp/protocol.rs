@@ -1,0 +1,229 @@
+//! What each MCP message asks of us, in both eras of the protocol. No I/O.
+//!
+//! In the older era `initialize` settles the version. In the newer one each request names its own in `_meta`.
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+
+use super::stdio::{Line, MAX_LINE_BYTES};
+use crate::{
+    log::clip,
+    tools::{self, catalog},
+    wire::{mcp::*, tool::RunResult},
+};
+
+const NEWER_VERSION: &str = "2026-07-28";
+/// Newest first.
+const OLDER_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const FIRST_STRUCTURED_VERSION: &str = "2025-06-18";
+const LIST_TTL_MS: u64 = 3_600_000;
+
+const PARSE_ERROR: i64 = -32700;
+const INVALID_REQUEST: i64 = -32600;
+const METHOD_NOT_FOUND: i64 = -32601;
+const INVALID_PARAMS: i64 = -32602;
+const UNSUPPORTED_VERSION: i64 = -32022;
+
+/// What `initialize` settled.
+#[derive(Default)]
+pub struct Protocol {
+    version: Option<String>,
+    client: Option<Implementation>,
+}
+
+pub enum Directive {
+    Respond(Response),
+    Call(ToolCall),
+    Cancel(Id),
+}
+
+pub struct ToolCall {
+    pub id: Id,
+    pub name: String,
+    pub arguments: Value,
+    /// Seconds that the host is known to wait for a call.
+    pub host_patience: u64,
+    progress_token: Option<Id>,
+    era: Era,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Era {
+    Newer,
+    Older,
+    /// Before structured output.
+    TextOnly,
+}
+
+pub fn parse_line(line: Line) -> Result<Value, Box<Response>> {
+    let parsed = match line {
+        Line::Text(text) => serde_json::from_slice(&text).map_err(|e| error(PARSE_ERROR, format!("Not JSON: {e}"))),
+        Line::TooLong => Err(error(INVALID_REQUEST, format!("A message may have {MAX_LINE_BYTES} bytes at most"))),
+    };
+    parsed.map_err(|error| failure(None, error).into())
+}
+
+impl Protocol {
+    /// `None` for a message that needs nothing done.
+    pub fn handle(&mut self, message: Value) -> Option<Directive> {
+        let has = |field| message.get(field).is_some();
+        if !has("method") && (has("result") || has("error")) {
+            return None;
+        }
+        let (has_id, id) = (has("id"), serde_json::from_value::<Id>(message["id"].clone()).ok());
+        let request = serde_json::from_value::<Request>(without_null_params(message)).ok();
+        let Some(request) = request.filter(|request| request.jsonrpc == "2.0" && has_id == id.is_some()) else {
+            let why = "A request needs \"jsonrpc\": \"2.0\", a method, an id that is a string or an integer, and an object as params";
+            return Some(Directive::Respond(failure(id, error(INVALID_REQUEST, why.into()))));
+        };
+        match id {
+            Some(id) => {
+                Some(self.on_request(id.clone(), request).unwrap_or_else(|e| Directive::Respond(failure(Some(id), e))))
+            }
+            None if request.method == "notifications/cancelled" => {
+                params::<CancelledParams>(request.params.into()).ok().map(|params| Directive::Cancel(params.request_id))
+            }
+            None => None,
+        }
+    }
+
+    fn on_request(&mut self, id: Id, mut request: Request) -> Result<Directive, ResponseError> {
+        let meta: RequestMeta =
+            params(request.params.remove("_meta").filter(|meta| !meta.is_null()).unwrap_or(json!({})))?;
+        let era = if request.method == "initialize" { Era::Older } else { self.era(&meta)? };
+        let capabilities = ServerCapabilities { tools: Map::new() };
+        let instructions = catalog::INSTRUCTIONS.to_owned();
+        let result = match request.method.as_str() {
+            "initialize" => {
+                let InitializeParams { protocol_version, client_info } = params(request.params.into())?;
+                let known = OLDER_VERSIONS.into_iter().find(|version| *version == protocol_version);
+                let protocol_version = known.unwrap_or(OLDER_VERSIONS[0]).to_owned();
+                *self = Self { version: Some(protocol_version.clone()), client: client_info };
+                json!(InitializeResult { protocol_version, capabilities, server_info: server_info(), instructions })
+            }
+            "server/discover" if era == Era::Newer => {
+                cacheable(DiscoverResult { supported_versions: supported_versions(), capabilities, instructions }, era)
+            }
+            "server/discover" => return Err(missing_meta("protocolVersion")),
+            "ping" => json!({}),
+            "tools/list" => {
+                let mut tools = catalog::published();
+                tools.iter_mut().filter(|_| era == Era::TextOnly).for_each(|tool| tool.output_schema.clear());
+                cacheable(ListToolsResult { tools }, era)
+            }
+            "tools/call" => {
+                let CallToolParams { name, arguments } = params(request.params.into())?;
+                let host_patience =
+                    host_patience(meta.io_modelcontextprotocol_client_info.as_ref().or(self.client.as_ref()));
+                let (arguments, progress_token) = (arguments.unwrap_or_default(), meta.progress_token);
+                return Ok(Directive::Call(ToolCall { id, name, arguments, host_patience, progress_token, era }));
+            }
+            method => return Err(error(METHOD_NOT_FOUND, format!("Unknown method: {}", clip(method, 100)))),
+        };
+        Ok(Directive::Respond(success(id, result, era)))
+    }
+
+    fn era(&self, meta: &RequestMeta) -> Result<Era, ResponseError> {
+        let Some(requested) = &meta.io_modelcontextprotocol_protocol_version else {
+            let is_text_only = self.version.as_deref().is_some_and(|version| version < FIRST_STRUCTURED_VERSION);
+            return Ok(if is_text_only { Era::TextOnly } else { Era::Older });
+        };
+        if !supported_versions().contains(requested) {
+            let data =
+                Some(json!(UnsupportedVersion { supported: supported_versions(), requested: requested.clone() }));
+            return Err(ResponseError { data, ..error(UNSUPPORTED_VERSION, "Unsupported protocol version".into()) });
+        }
+        let has_capabilities = meta.io_modelcontextprotocol_client_capabilities.as_ref().is_some_and(Value::is_object);
+        if has_capabilities { Ok(Era::Newer) } else { Err(missing_meta("clientCapabilities")) }
+    }
+}
+
+impl ToolCall {
+    pub fn respond(self, result: &RunResult) -> Response {
+        let structured = tools::to_json(result);
+        let result = CallToolResult {
+            content: vec![TextContent { type_: "text".into(), text: structured.to_string() }],
+            structured_content: (self.era != Era::TextOnly).then_some(structured),
+            is_error: tools::is_error(result.status),
+        };
+        success(self.id, json!(result), self.era)
+    }
+
+    pub fn unknown_tool(self) -> Response {
+        let message = format!("Unknown tool: {}. The tools are sbt, sbt_output and sbt_cancel", clip(&self.name, 100));
+        failure(Some(self.id), error(INVALID_PARAMS, message))
+    }
+
+    pub fn wants_progress(&self) -> bool {
+        self.progress_token.is_some()
+    }
+
+    pub fn progress(&self, progress: u64, message: String) -> Option<Request> {
+        let params = json!(ProgressParams { progress_token: self.progress_token.clone()?, progress, message });
+        Some(Request {
+            jsonrpc: "2.0".into(),
+            id: None,
+            method: "notifications/progress".into(),
+            params: params.as_object()?.clone(),
+        })
+    }
+}
+
+/// Just under the host's own limit. Several cut a call at 60 s, whatever progress it reports.
+fn host_patience(client: Option<&Implementation>) -> u64 {
+    match client.map(|client| client.name.as_str()).unwrap_or_default() {
+        "claude-code" => 1750,
+        "gemini-cli-mcp-client" => 580,
+        name if name.starts_with("Visual Studio Code") => 3600,
+        _ => 50,
+    }
+}
+
+fn supported_versions() -> Vec<String> {
+    [NEWER_VERSION].into_iter().chain(OLDER_VERSIONS).map(String::from).collect()
+}
+
+fn server_info() -> Implementation {
+    Implementation { name: env!("CARGO_PKG_NAME").into(), version: Some(env!("CARGO_PKG_VERSION").into()) }
+}
+
+fn without_null_params(mut message: Value) -> Value {
+    message
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|name, value| name != "params" || !value.is_null()));
+    message
+}
+
+fn params<T: DeserializeOwned>(params: Value) -> Result<T, ResponseError> {
+    serde_json::from_value(params)
+        .map_err(|e| error(INVALID_PARAMS, format!("Invalid params: {}", clip(&e.to_string(), 200))))
+}
+
+fn cacheable(result: impl Serialize, era: Era) -> Value {
+    let mut result = json!(result);
+    if era == Era::Newer {
+        (result["ttlMs"], result["cacheScope"]) = (LIST_TTL_MS.into(), "public".into());
+    }
+    result
+}
+
+fn success(id: Id, mut result: Value, era: Era) -> Response {
+    if era == Era::Newer {
+        result["resultType"] = "complete".into();
+        result["_meta"] = json!({ "io.modelcontextprotocol/serverInfo": server_info() });
+    }
+    Response { jsonrpc: "2.0".into(), id: Some(id), result: Some(result), error: None }
+}
+
+fn failure(id: Option<Id>, error: ResponseError) -> Response {
+    Response { jsonrpc: "2.0".into(), id, result: None, error: Some(error) }
+}
+
+fn missing_meta(field: &str) -> ResponseError {
+    error(INVALID_PARAMS, format!("_meta needs io.modelcontextprotocol/{field}"))
+}
+
+fn error(code: i64, message: String) -> ResponseError {
+    ResponseError { code, message, data: None }
+}

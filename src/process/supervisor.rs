@@ -1,0 +1,56 @@
+//! The hidden command `supervise`: runs a program, and ends its whole tree when our stdin closes.
+//!
+//! Its parent holds the other end of that pipe, and the kernel closes it however the parent dies. A process group
+//! alone, or Linux's parent-death signal, would leave grandchildren behind.
+
+use std::{
+    ffi::OsString,
+    io,
+    os::unix::process::ExitStatusExt,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill, killpg},
+    unistd::{Pid, getpgid, setsid},
+};
+use tokio::{process::Command, time::sleep};
+
+use super::{lifeline_cut, scan, termination};
+
+/// How long the tree has between SIGTERM and SIGKILL.
+pub const TERM_GRACE: Duration = Duration::from_secs(2);
+
+/// Returns the program's exit code, as a shell would give it.
+pub async fn supervise(program: OsString, arguments: Vec<OsString>, hold_stdin: bool) -> io::Result<u8> {
+    // In a session of our own, a signal to the parent's process group or terminal misses us.
+    setsid()?;
+    let terminated = termination()?;
+    let stdin = if hold_stdin { Stdio::piped() } else { Stdio::null() };
+    let mut child = Command::new(program).args(arguments).stdin(stdin).process_group(0).spawn()?;
+    let _open_stdin = child.stdin.take();
+    let group = Pid::from_raw(child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed());
+    tokio::select! {
+        _ = child.wait() => {}
+        () = lifeline_cut() => {}
+        () = terminated => {}
+    }
+
+    // Listed before any signal, while those that left the group can still be traced through their parents.
+    let mut tree = scan::Tree::below(std::process::id());
+    let signal_all = |pids: Vec<Pid>, signal| {
+        let _ = killpg(group, signal);
+        for stray in pids.into_iter().filter(|pid| getpgid(Some(*pid)) != Ok(group)) {
+            let _ = kill(stray, signal);
+        }
+    };
+    signal_all(tree.living(), Signal::SIGTERM);
+    let deadline = Instant::now() + TERM_GRACE;
+    while !tree.living().is_empty() && Instant::now() < deadline {
+        sleep(Duration::from_millis(20)).await;
+    }
+    signal_all(tree.living(), Signal::SIGKILL);
+    let status = child.wait().await?;
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

@@ -1,0 +1,172 @@
+//! One socket to sbt. A task reads it at all times, answers terminal requests at once, and routes the rest.
+
+use std::{
+    collections::HashMap,
+    io,
+    net::Shutdown,
+    os::{fd::OwnedFd, unix::net},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde::Serialize;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpStream, UnixStream, unix::OwnedReadHalf},
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    discovery::Address,
+    framing::{self, Decoder},
+    message::{self, Event, Incoming, Reply},
+};
+use crate::wire::sbt::{Message, ResponseError};
+
+/// Requests other than `sbt/exec` bypass the command queue, so only a frozen or starved server takes this long.
+pub const REQUEST_DEADLINE: Duration = Duration::from_secs(20);
+
+/// Dropping it disconnects.
+pub struct Connection {
+    socket: net::UnixStream,
+    outgoing: mpsc::UnboundedSender<Message>,
+    routes: Arc<Mutex<Routes>>,
+    /// The server's process, where the socket tells.
+    pub peer: Option<i32>,
+    _tasks: JoinSet<()>,
+}
+
+#[derive(Default)]
+struct Routes {
+    requests: HashMap<String, oneshot::Sender<Reply>>,
+    listener: Option<mpsc::Sender<Vec<Event>>>,
+    closed: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error("it closed the connection")]
+    Closed,
+    #[error("it did not answer in time")]
+    Silent,
+    #[error("it answered \"{}\"", .0.message)]
+    Rejected(ResponseError),
+}
+
+impl Connection {
+    pub async fn connect(address: &Address) -> io::Result<Self> {
+        match address {
+            Address::Unix(path) => Self::over(UnixStream::connect(path).await?.into_std()?.into()),
+            Address::Loopback(address) => {
+                let stream = TcpStream::connect(address).await?;
+                stream.set_nodelay(true)?;
+                Self::over(stream.into_std()?.into())
+            }
+        }
+    }
+
+    /// Takes any connected stream socket: reading, writing and shutting down are the same calls for TCP.
+    pub fn over(socket: OwnedFd) -> io::Result<Self> {
+        let socket = net::UnixStream::from(socket);
+        socket.set_nonblocking(true)?;
+        let stream = UnixStream::from_std(socket.try_clone()?)?;
+        let peer = stream.peer_cred().ok().and_then(|peer| peer.pid()).filter(|pid| *pid > 0);
+        let (reader, mut writer) = stream.into_split();
+        let (outgoing, mut queue) = mpsc::unbounded_channel::<Message>();
+        let routes = Arc::<Mutex<Routes>>::default();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(read(reader, outgoing.clone(), routes.clone()));
+        tasks.spawn(async move {
+            let mut batch = Vec::new();
+            // One write for all that is ready keeps another client's command from coming between ours.
+            while queue.recv_many(&mut batch, usize::MAX).await > 0 {
+                let bodies = batch.drain(..).filter_map(|message| serde_json::to_vec(&message).ok());
+                let bytes: Vec<u8> = bodies.flat_map(|body| framing::encode(&body)).collect();
+                let _ = writer.write_all(&bytes).await;
+            }
+        });
+        Ok(Self { socket, outgoing, routes, peer, _tasks: tasks })
+    }
+
+    pub fn send(&self, message: Message) {
+        let _ = self.outgoing.send(message);
+    }
+
+    /// Sends at once, so several requests can be under way before the first is awaited.
+    pub fn request<P: Serialize>(
+        &self,
+        method: &str,
+        params: P,
+    ) -> impl Future<Output = Result<serde_json::Value, RequestError>> + use<P> {
+        let (id, (sender, receiver)) = (message::new_id(), oneshot::channel());
+        let mut routes = self.routes.lock().unwrap();
+        routes.requests.retain(|_, waiting| !waiting.is_closed());
+        if !routes.closed {
+            self.send(message::request(&id, method, params));
+            routes.requests.insert(id, sender);
+        }
+        let deadline = Instant::now() + REQUEST_DEADLINE;
+        async move {
+            let reply = timeout_at(deadline, receiver).await.map_err(|_| RequestError::Silent)?;
+            reply.map_err(|_| RequestError::Closed)?.map_err(RequestError::Rejected)
+        }
+    }
+
+    /// All further events but the replies to `request`, until the receiver is dropped. It ends with the connection.
+    pub fn listen(&self) -> mpsc::Receiver<Vec<Event>> {
+        let (sender, receiver) = mpsc::channel(2);
+        let mut routes = self.routes.lock().unwrap();
+        routes.listener = (!routes.closed).then_some(sender);
+        receiver
+    }
+
+    /// Makes sbt drop our waiting command, while we can still hear whether it started after all.
+    pub fn hang_up(&self) {
+        let _ = self.socket.shutdown(Shutdown::Write);
+        self.routes.lock().unwrap().closed = true;
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.routes.lock().unwrap().closed
+    }
+
+    /// A second handle on the socket, for another process.
+    pub fn share(&self) -> io::Result<OwnedFd> {
+        Ok(self.socket.try_clone()?.into())
+    }
+}
+
+async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message>, routes: Arc<Mutex<Routes>>) {
+    let (mut decoder, mut buffer, mut frames) = (Decoder::default(), vec![0; 64 << 10], Vec::new());
+    while let Ok(length @ 1..) = socket.read(&mut buffer).await {
+        let intact = decoder.feed(&buffer[..length], &mut frames).is_ok();
+        let mut events = Vec::new();
+        for incoming in frames.drain(..).filter_map(message::interpret) {
+            match incoming {
+                Incoming::Answer(answer) => drop(outgoing.send(answer)),
+                Incoming::Event(event) => events.extend(routes.lock().unwrap().route(event)),
+            }
+        }
+        let listener = routes.lock().unwrap().listener.clone();
+        if let Some(listener) = listener.filter(|_| !events.is_empty()) {
+            let _ = listener.send(events).await;
+        }
+        if !intact {
+            break;
+        }
+    }
+    *routes.lock().unwrap() = Routes { closed: true, ..Routes::default() };
+}
+
+impl Routes {
+    /// Returns the event if it is for the listener.
+    fn route(&mut self, event: Event) -> Option<Event> {
+        self.closed |= matches!(event, Event::Closed);
+        let Event::Reply(id, reply) = event else { return Some(event) };
+        let Some(waiting) = self.requests.remove(&id) else { return Some(Event::Reply(id, reply)) };
+        let _ = waiting.send(reply);
+        None
+    }
+}

@@ -1,0 +1,321 @@
+//! One command's life on the socket, as a state machine with no I/O and no clock.
+//!
+//! Events go in through `handle_*`, actions come out of `poll_action`, and the last action is always one `Finished`.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use super::{
+    dialect::Dialect,
+    framing::MAX_MESSAGE_BYTES,
+    message::{self, Event},
+    script::{Progress, Script},
+    transcript::Transcript,
+};
+use crate::{
+    log::lines::Piece,
+    wire::sbt::{ClientJob, Message, PublishDiagnostics},
+};
+
+/// A cancel only reaches a task that is running at that moment, so it is repeated.
+const CANCEL_INTERVAL: Duration = Duration::from_millis(200);
+/// How long a dev server has to end on Enter, and a cancel has to end a question before its input is closed.
+const INPUT_GRACE: Duration = Duration::from_secs(1);
+/// Most cancels take a tenth of a second, but five have been seen.
+const CANCEL_GRACE: Duration = Duration::from_secs(8);
+const WITHDRAW_GRACE: Duration = Duration::from_secs(1);
+const END_OF_INPUT: i8 = -1;
+
+pub struct Exec {
+    script: Script,
+    transcript: Transcript,
+    dialect: Dialect,
+    kind: Kind,
+    time_limit: Option<Duration>,
+    stage: Stage,
+    /// For its turn while it waits, then for its end.
+    deadline: Option<Instant>,
+    stopping: Option<Stopping>,
+    input_wanted: bool,
+    used_input: bool,
+    load_failed: bool,
+    actions: VecDeque<Action>,
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub id: String,
+    pub line: String,
+    pub kind: Kind,
+    /// When to withdraw a command that has not started.
+    pub turn_deadline: Option<Instant>,
+    pub time_limit: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    Task,
+    /// May read input for as long as it runs.
+    DevServer,
+    /// Never cancelled: most of a load cannot be, and it ends by itself.
+    Load,
+    /// Never cancelled, because cancelling a Scala REPL can take the server down. It is told to quit instead.
+    Repl,
+    /// `shutdown` or `reboot`.
+    Leaving,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Send(Message),
+    /// Close our half of the socket, the only way to take back a command that waits.
+    HangUp,
+    /// A sign of what the command waits behind.
+    Behind(String),
+    Started,
+    Output(Piece),
+    Diagnostics(PublishDiagnostics),
+    Job(Box<ClientJob>),
+    /// The command was told to stop and goes on. The caller can answer now, but should keep feeding events.
+    StillRunning(Stop),
+    Finished(Outcome),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    TimedOut,
+    Cancelled,
+    AskedForInput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    /// We answered sbt's retry prompt with "ignore", after which it reports success.
+    LoadFailed,
+    CancelledBySomeoneElse,
+    Stopped(Stop),
+    Withdrawn(Stop),
+    /// It started just as we hung up, so its end is unknown.
+    Abandoned(Stop),
+    Disconnected {
+        started: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Waiting,
+    Running,
+    Finished,
+}
+
+struct Stopping {
+    reason: Stop,
+    since: Instant,
+    next_attempt: Instant,
+    hung_up: bool,
+    reported: bool,
+}
+
+impl Request {
+    pub fn new(line: String, kind: Kind) -> Self {
+        Self { id: message::new_id(), line, kind, turn_deadline: None, time_limit: None }
+    }
+}
+
+impl Exec {
+    pub fn start(dialect: Dialect, request: Request) -> Self {
+        let mut exec = Self::unsent(dialect, request);
+        exec.actions.extend(exec.script.opening().into_iter().map(Action::Send));
+        exec
+    }
+
+    /// Takes over a command that another process sent and saw start.
+    pub fn resume(dialect: Dialect, request: Request) -> Self {
+        Self { stage: Stage::Running, ..Self::unsent(dialect, request) }
+    }
+
+    fn unsent(dialect: Dialect, request: Request) -> Self {
+        Self {
+            script: Script::new(request.id, dialect, &request.line, request.kind == Kind::Leaving),
+            transcript: Transcript::new(dialect),
+            dialect,
+            kind: request.kind,
+            time_limit: request.time_limit,
+            stage: Stage::Waiting,
+            deadline: request.turn_deadline,
+            stopping: None,
+            input_wanted: false,
+            used_input: false,
+            load_failed: false,
+            actions: VecDeque::new(),
+        }
+    }
+
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// When `handle_timeout` is next due.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let due = self.stopping.as_ref().map(|stopping| stopping.next_attempt).or(self.deadline);
+        due.filter(|_| self.stage != Stage::Finished)
+    }
+
+    /// sbt announces only the first of a connection's unanswered reads, so after one the connection is spent.
+    pub fn used_input(&self) -> bool {
+        self.used_input
+    }
+
+    pub fn handle_event(&mut self, event: Event, now: Instant) {
+        match (self.stage, event) {
+            (Stage::Finished, _) => {}
+            (_, Event::Closed) => self.disconnect(),
+            (_, Event::Reply(id, reply)) => self.on_reply(&id, reply, now),
+            (Stage::Waiting, Event::Processing) if !self.script.waits_by_proxy() => self.begin(now),
+            (Stage::Waiting, Event::Queued(command)) if command != "shell" => {
+                self.actions.push_back(Action::Behind(format!("running `{command}`")));
+            }
+            (Stage::Waiting, Event::Log(_, text)) => {
+                let line = crate::log::lines::plain(text.lines().next().unwrap_or_default());
+                self.actions.push_back(Action::Behind(format!("last logged: {line}")));
+            }
+            // Until our command starts, whatever sbt says belongs to someone else.
+            (Stage::Waiting, _) => {}
+            (Stage::Running, event) => self.on_own_event(event, now),
+        }
+    }
+
+    fn on_own_event(&mut self, event: Event, now: Instant) {
+        let pieces = match event {
+            Event::Console(stream, bytes) => self.transcript.console(stream, &bytes),
+            Event::Log(level, text) => self.transcript.log(level, &text),
+            Event::InputWanted => {
+                (self.input_wanted, self.used_input) = (true, true);
+                self.transcript.flush()
+            }
+            Event::Diagnostics(published) => return self.actions.push_back(Action::Diagnostics(published)),
+            Event::Job(job) => return self.actions.push_back(Action::Job(job)),
+            Event::Oversized(head) => match self.script.reply_in(&head) {
+                Some(id) => return self.on_reply(&id, Ok(serde_json::Value::Null), now),
+                // The console has the same text.
+                None if self.dialect.has_console() => return,
+                None => vec![Piece::line(format!("[sbt-mcp] skipped a message over {} MiB", MAX_MESSAGE_BYTES >> 20))],
+            },
+            _ => return,
+        };
+        self.actions.extend(pieces.into_iter().map(Action::Output));
+        if self.input_wanted {
+            self.on_question(now);
+        }
+    }
+
+    /// Runs again as more text comes, because 1.4 can ask for input before it shows the question.
+    fn on_question(&mut self, now: Instant) {
+        if self.transcript.take_load_prompt() || (self.kind == Kind::Load && self.dialect.load_prompts()) {
+            self.load_failed = true;
+            self.type_in(b"i");
+        } else if self.kind == Kind::Repl || self.transcript.saw_repl {
+            self.kind = Kind::Repl;
+            self.type_in(b":quit\n");
+        } else if self.kind == Kind::DevServer {
+            return;
+        }
+        // After a failed load too, since the rest of the command would run on the old build.
+        self.handle_stop(Stop::AskedForInput, now);
+    }
+
+    fn on_reply(&mut self, id: &str, reply: message::Reply, now: Instant) {
+        match self.script.on_reply(id, reply) {
+            Progress::Unchanged => {}
+            Progress::OurTurn(execs) => {
+                if self.stage == Stage::Waiting && self.stopping.is_none() {
+                    self.actions.extend(execs.into_iter().map(Action::Send));
+                    self.begin(now);
+                }
+            }
+            Progress::Ended { succeeded } => self.finish(match &self.stopping {
+                _ if self.load_failed => Outcome::LoadFailed,
+                // A load that was left to end by itself still says whether the build is loaded.
+                Some(stopping) if self.kind != Kind::Load => Outcome::Stopped(stopping.reason),
+                _ if succeeded => Outcome::Succeeded,
+                _ if self.transcript.saw_cancel => Outcome::CancelledBySomeoneElse,
+                _ => Outcome::Failed,
+            }),
+        }
+    }
+
+    pub fn handle_stop(&mut self, reason: Stop, now: Instant) {
+        if self.stopping.is_some() || self.stage == Stage::Finished {
+            return;
+        }
+        let hung_up = self.stage == Stage::Waiting;
+        let mut next_attempt = now;
+        if hung_up {
+            self.actions.push_back(Action::HangUp);
+            next_attempt += WITHDRAW_GRACE;
+        } else if self.kind == Kind::DevServer && self.input_wanted {
+            self.type_in(b"\n");
+            next_attempt += INPUT_GRACE;
+        }
+        self.stopping = Some(Stopping { reason, since: now, next_attempt, hung_up, reported: false });
+        self.handle_timeout(now);
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if self.poll_timeout().is_none_or(|due| now < due) {
+            return;
+        }
+        let Some(stopping) = &mut self.stopping else { return self.handle_stop(Stop::TimedOut, now) };
+        if stopping.hung_up {
+            return self.disconnect();
+        }
+        let waited = now - stopping.since;
+        let cancellable = self.dialect.can_cancel() && matches!(self.kind, Kind::Task | Kind::DevServer);
+        let ends_soon = cancellable || stopping.reason == Stop::AskedForInput;
+        if !stopping.reported && (!ends_soon || waited >= CANCEL_GRACE) {
+            stopping.reported = true;
+            self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+            self.actions.push_back(Action::StillRunning(stopping.reason));
+        }
+        stopping.next_attempt = now + if stopping.reported { CANCEL_GRACE } else { CANCEL_INTERVAL };
+        if cancellable {
+            self.actions.push_back(Action::Send(self.script.cancel()));
+        }
+        // A cancel does not reach a command that is not a task. Enter could accept a default, so the input just ends.
+        if self.input_wanted && waited >= INPUT_GRACE {
+            self.input_wanted = false;
+            self.actions.push_back(Action::Send(message::input(END_OF_INPUT)));
+        }
+    }
+
+    fn begin(&mut self, now: Instant) {
+        self.stage = Stage::Running;
+        self.deadline = self.time_limit.and_then(|limit| now.checked_add(limit));
+        self.actions.push_back(Action::Started);
+    }
+
+    fn type_in(&mut self, keys: &[u8]) {
+        self.input_wanted = false;
+        self.actions.extend(keys.iter().map(|key| Action::Send(message::input(key.cast_signed()))));
+    }
+
+    fn disconnect(&mut self) {
+        let started = self.stage == Stage::Running;
+        self.finish(match &self.stopping {
+            Some(Stopping { hung_up: true, reason, .. }) if started => Outcome::Abandoned(*reason),
+            Some(Stopping { hung_up: true, reason, .. }) => Outcome::Withdrawn(*reason),
+            _ => Outcome::Disconnected { started },
+        });
+    }
+
+    fn finish(&mut self, outcome: Outcome) {
+        self.stage = Stage::Finished;
+        self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+        self.actions.push_back(Action::Finished(outcome));
+    }
+}

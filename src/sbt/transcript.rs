@@ -1,0 +1,98 @@
+//! Makes a command's lines from console bytes and log messages, each line once.
+
+use std::mem;
+
+use super::{dialect::Dialect, framing::Stream, message::Level};
+use crate::log::lines::{LineSplitter, Piece};
+
+/// Frames that every failed task has, and that explain nothing.
+const ENGINE_FRAMES: [&str; 9] = [
+    "sbt.std.",
+    "sbt.Execute",
+    "sbt.ConcurrentRestrictions",
+    "sbt.CompletionService",
+    "sbt.internal.util.ErrorHandling",
+    "sbt.internal.util.$tilde",
+    "scala.Function1.$anonfun$compose",
+    "java.util.concurrent.",
+    "java.lang.Thread.run",
+];
+
+pub struct Transcript {
+    has_console: bool,
+    out: LineSplitter,
+    err: LineSplitter,
+    /// Stack traces that the console announced and left out. They come as log messages alone.
+    suppressed_traces: u32,
+    /// sbt asks what to do about a failed load.
+    pub at_load_prompt: bool,
+    pub saw_cancel: bool,
+    pub saw_repl: bool,
+}
+
+impl Transcript {
+    pub fn new(dialect: Dialect) -> Self {
+        Self {
+            has_console: dialect.has_console(),
+            out: LineSplitter::default(),
+            err: LineSplitter::default(),
+            suppressed_traces: 0,
+            at_load_prompt: false,
+            saw_cancel: false,
+            saw_repl: false,
+        }
+    }
+
+    pub fn console(&mut self, stream: Stream, bytes: &[u8]) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        let splitter = if stream == Stream::Out { &mut self.out } else { &mut self.err };
+        splitter.feed(bytes, |piece| pieces.push(piece));
+        self.observe(pieces)
+    }
+
+    pub fn log(&mut self, level: Level, message: &str) -> Vec<Piece> {
+        let is_trace = level == Level::Error && message.contains("\n\tat ");
+        if self.has_console {
+            if !is_trace || self.suppressed_traces == 0 {
+                return Vec::new();
+            }
+            self.suppressed_traces -= 1;
+        }
+        let label = match level {
+            Level::Error => "error",
+            Level::Warn => "warn",
+            Level::Info => "info",
+        };
+        let (mut splitter, mut pieces) = (LineSplitter::default(), Vec::new());
+        for line in message.lines().filter(|line| !(is_trace && is_engine_frame(line))) {
+            splitter.feed(format!("[{label}] {line}\n").as_bytes(), |piece| pieces.push(piece));
+        }
+        self.observe(pieces)
+    }
+
+    /// Ends both streams' unfinished lines.
+    pub fn flush(&mut self) -> Vec<Piece> {
+        let pieces = self.out.flush().into_iter().chain(self.err.flush()).collect();
+        self.observe(pieces)
+    }
+
+    /// Whether a load prompt is open, which it no longer is afterwards.
+    pub fn take_load_prompt(&mut self) -> bool {
+        mem::take(&mut self.at_load_prompt)
+    }
+
+    fn observe(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        for Piece { text, .. } in &pieces {
+            self.suppressed_traces += u32::from(text.starts_with("[error] stack trace is suppressed"));
+            self.at_load_prompt |= text.contains("Project loading failed: (r)etry");
+            self.saw_cancel |= text == "[warn] Canceling execution...";
+            self.saw_repl |= text.starts_with("Welcome to Scala ") || text.starts_with("scala> ");
+        }
+        pieces
+    }
+}
+
+fn is_engine_frame(line: &str) -> bool {
+    let frame = line.strip_prefix("\tat ").map(|frame| frame.trim_start_matches("java.base/"));
+    frame.is_some_and(|frame| ENGINE_FRAMES.iter().any(|prefix| frame.starts_with(prefix)))
+}

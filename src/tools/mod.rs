@@ -1,0 +1,172 @@
+//! The three tools: arguments in, result out.
+
+mod arguments;
+pub mod catalog;
+mod result;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::{task::spawn_blocking, time::timeout};
+
+pub use self::result::{is_error, to_json};
+use self::{arguments::pattern, result::View};
+use crate::{
+    build::{Engine, Order, root},
+    log::{
+        pattern::Pattern,
+        select::{Filter, select},
+    },
+    run::Run,
+    sbt::command::Plan,
+    wire::tool::{CancelArguments, OutputArguments, RunResult, SbtArguments},
+};
+
+/// A call that has begun. Dropping it ends only the waiting.
+pub enum Call {
+    Refused(Box<RunResult>),
+    Waiting(Box<Wait>),
+}
+
+pub struct Wait {
+    pub run: Arc<Run>,
+    /// This call started the run, so cancelling the call cancels the run.
+    pub owns_run: bool,
+    view: View,
+    limit: Option<Duration>,
+    wait_for: Option<Pattern>,
+}
+
+/// Begins a call at once, so that commands run in the order of their calls. `None` is an unknown tool.
+pub fn begin(engine: &Engine, tool: &str, arguments: Value) -> Option<Call> {
+    let command = arguments["command"].as_str().map(String::from);
+    let wait = match tool {
+        "sbt" => arguments::parse("SbtArguments", arguments).and_then(|arguments| sbt(engine, arguments)),
+        "sbt_output" => arguments::parse("OutputArguments", arguments).and_then(|arguments| output(engine, arguments)),
+        "sbt_cancel" => arguments::parse("CancelArguments", arguments).and_then(|arguments| cancel(engine, arguments)),
+        _ => return None,
+    };
+    Some(Call::new(command.as_deref(), wait))
+}
+
+/// The tool `sbt`, for arguments that are already typed.
+pub fn begin_sbt(engine: &Engine, arguments: SbtArguments) -> Call {
+    Call::new(Some(&arguments.command.clone()), sbt(engine, arguments))
+}
+
+fn sbt(engine: &Engine, arguments: SbtArguments) -> Result<Wait, String> {
+    let plan = Plan::new(&arguments.command).map_err(|refusal| refusal.to_string())?;
+    let filter = match pattern("grep_pattern", &arguments.grep_pattern)? {
+        Some(pattern) => Filter::Grep { pattern, from: 1, count: arguments.head_lines, context: 0 },
+        None => Filter::Tail { count: arguments.tail_lines },
+    };
+    let wait_for = pattern("wait_for", &arguments.wait_for)?;
+    let directory = arguments.directory.as_deref().filter(|directory| !directory.is_empty());
+    let root =
+        root::find(&engine.config.directory().join(Path::new(directory.unwrap_or("")))).map_err(|e| e.to_string())?;
+
+    let run = Run::new(&root, &arguments.command, result::problem_budget(engine.config.max_output));
+    if directory.is_none() && root::has_other_worktrees(&root) {
+        run.note(format!(
+            "Used the checkout {}. This repository has other worktrees: set `directory` for those.",
+            root.display()
+        ));
+    }
+    let view = View::new(filter, engine.config.max_output).noting_unused(arguments.head_lines, 0);
+    let timeout = (arguments.timeout > 0).then(|| Duration::from_secs(arguments.timeout));
+    let run = engine.submit(run, Order { plan, timeout, may_serve: wait_for.is_some() });
+    Ok(Wait { run, owns_run: true, view, limit: None, wait_for })
+}
+
+fn output(engine: &Engine, arguments: OutputArguments) -> Result<Wait, String> {
+    let OutputArguments { tail_lines, head_lines, context, from_line, .. } = arguments;
+    let from = from_line.unwrap_or(1).max(1);
+    let filter = match pattern("grep_pattern", &arguments.grep_pattern)? {
+        Some(pattern) => Filter::Grep { pattern, from, count: head_lines, context },
+        None if from_line.is_some() => {
+            Filter::Page { from, count: if head_lines > 0 { head_lines } else { tail_lines } }
+        }
+        None => Filter::Tail { count: tail_lines },
+    };
+    Ok(Wait {
+        wait_for: pattern("wait_for", &arguments.wait_for)?,
+        run: find_run(engine.runs(), arguments.run)?,
+        owns_run: false,
+        view: View::new(filter, engine.config.max_output).noting_unused(head_lines, context),
+        limit: arguments.wait.map(Duration::from_secs),
+    })
+}
+
+fn cancel(engine: &Engine, arguments: CancelArguments) -> Result<Wait, String> {
+    let mut runs = engine.runs();
+    // With no handle, the run that is meant is the latest one that can still be stopped.
+    runs.sort_by_key(|run| !run.has_ended());
+    let run = find_run(runs, arguments.run)?;
+    let mut view = View::new(Filter::Tail { count: result::DEFAULT_TAIL }, engine.config.max_output);
+    view.notes.extend(run.has_ended().then(|| "The run had already ended, so nothing was cancelled.".into()));
+    run.cancel();
+    Ok(Wait { run, owns_run: false, view, limit: None, wait_for: None })
+}
+
+fn find_run(runs: Vec<Arc<Run>>, id: Option<String>) -> Result<Arc<Run>, String> {
+    let Some(id) = id.filter(|id| !id.is_empty()) else {
+        return runs.last().cloned().ok_or("There is no run yet. Call `sbt` with a command first.".into());
+    };
+    runs.iter().find(|run| run.id == id).cloned().ok_or_else(|| {
+        let latest: Vec<_> = runs
+            .iter()
+            .rev()
+            .take(3)
+            .map(|run| format!(" {} (`{}`)", run.id, crate::log::clip(&run.command, 60)))
+            .collect();
+        let latest = if latest.is_empty() { " none yet".into() } else { latest.join(",") };
+        format!(
+            "Unknown run {:?}: it is mistyped, too old, or from before sbt-mcp restarted. The latest:{latest}.",
+            crate::log::clip(&id, 40)
+        )
+    })
+}
+
+impl Call {
+    fn new(command: Option<&str>, wait: Result<Wait, String>) -> Self {
+        wait.map(Box::new).map_or_else(|why| Self::Refused(RunResult::refusal(command, why).into()), Self::Waiting)
+    }
+
+    /// The result when the run ends, a line matches `wait_for`, or the time is up.
+    pub async fn result(self, reply_within: Duration) -> RunResult {
+        let Wait { run, mut view, limit, wait_for, .. } = match self {
+            Self::Refused(result) => return *result,
+            Self::Waiting(wait) => *wait,
+        };
+        let waiting = async {
+            tokio::select! {
+                biased;
+                () = run.ended() => false,
+                () = line_matches(&run, wait_for, view.first_line()) => true,
+            }
+        };
+        view.wait_for_matched =
+            timeout(limit.unwrap_or(Duration::MAX).min(reply_within), waiting).await.unwrap_or(false);
+        if !run.has_ended() {
+            run.findings.harvest().await;
+        }
+        let snapshot = run.snapshot();
+        if snapshot.log.total_lines() == 0 {
+            return view.render(snapshot);
+        }
+        spawn_blocking(move || view.render(snapshot)).await.unwrap_or_else(|_| run.snapshot().result)
+    }
+}
+
+/// Lines that came before the call count too, or one that came between two calls would be missed.
+async fn line_matches(run: &Run, pattern: Option<Pattern>, from: u64) {
+    if let Some(pattern) = pattern {
+        let (later, earlier) = run.watch_for(pattern.clone());
+        let filter = Filter::Grep { pattern, from, count: 1, context: 0 };
+        let search = spawn_blocking(move || select(&earlier, &filter, 1000).is_ok_and(|found| found.matched > 0));
+        if search.await.unwrap_or(false) || later.await.is_ok() {
+            return;
+        }
+    }
+    std::future::pending().await
+}

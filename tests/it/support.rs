@@ -1,0 +1,138 @@
+//! The binary, the builds, and the one real sbt that most tests share.
+
+use std::{
+    env,
+    ops::Deref,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use harness::{Build, Client, UserSbt, wait_until};
+use serde_json::Value;
+
+/// Tests are short-lived, and these cut the JVM's start-up work to a third.
+const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+/// For things that take a moment on an idle machine.
+pub const SOON: Duration = Duration::from_secs(60);
+
+pub fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_sbt-mcp"))
+}
+
+/// A scratch copy of `layers` for real sbt, on the version that `cargo xtask test --sbt-version` names, if any.
+pub fn real_build(name: &str, layers: &[&str]) -> Build {
+    let mut build = Build::new(name, layers).with_sbt();
+    build.add_jvm_options(QUICK_JVM);
+    if let Ok(version) = env::var("SBT_MCP_TEST_VERSION") {
+        set_version(&build, &version);
+    }
+    build
+}
+
+/// examples/bank with two more projects and tasks that misbehave.
+pub fn workbench(name: &str) -> Build {
+    real_build(name, &["examples/bank", "tests/builds/extras"])
+}
+
+pub fn set_version(build: &Build, version: &str) {
+    build.write("project/build.properties", format!("sbt.version={version}\n"));
+}
+
+/// An MCP client of a new sbt-mcp in the build's root.
+pub fn client(build: &Build, flags: &[&str]) -> Client {
+    Client::start(build.command(binary()).args(flags))
+}
+
+/// A build and the sbt that its user has open. The server ends first.
+pub struct Served {
+    pub sbt: UserSbt,
+    pub build: Build,
+}
+
+impl Served {
+    pub fn new(build: Build) -> Self {
+        Self { sbt: build.start_sbt(binary()), build }
+    }
+
+    pub fn client(&self) -> Client {
+        client(&self.build, &[])
+    }
+
+    /// What every test of a fault ends with.
+    #[track_caller]
+    pub fn assert_serves_another_client(&self) {
+        let result = self.client().complete(serde_json::json!({"command": "say still serving", "timeout": 60}));
+        assert_has(&result, "succeeded", &["still serving"]);
+    }
+
+    #[track_caller]
+    pub fn wait_for_screen(&self, text: &str) {
+        wait_until(&format!("the user sees {text:?}"), SOON, || self.sbt.screen().contains(text));
+    }
+}
+
+/// One test's turn at the shared server, which it must leave as it found it.
+pub struct Shared(MutexGuard<'static, Option<Served>>);
+
+/// Its folder's name has a space and another script, so every test covers those.
+pub fn shared() -> Shared {
+    static SERVED: Mutex<Option<Served>> = Mutex::new(None);
+    let mut served = SERVED.lock().unwrap_or_else(PoisonError::into_inner);
+    served.get_or_insert_with(|| Served::new(workbench("my bänk 銀行")));
+    Shared(served)
+}
+
+impl Deref for Shared {
+    type Target = Served;
+
+    fn deref(&self) -> &Served {
+        self.0.as_ref().unwrap()
+    }
+}
+
+impl Drop for Shared {
+    /// A test that failed may have left the server in any state.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            *self.0 = None;
+        }
+    }
+}
+
+/// Checks the status, and that each text is in some string of the result.
+#[track_caller]
+pub fn assert_has(result: &Value, status: &str, texts: &[&str]) {
+    assert_eq!(result["status"], status, "{result:#}");
+    for text in texts {
+        assert!(mentions(result, text), "no {text:?} in {result:#}");
+    }
+}
+
+/// The echo of the command does not count.
+pub fn mentions(value: &Value, text: &str) -> bool {
+    match value {
+        Value::String(string) => string.contains(text),
+        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
+        Value::Object(fields) => fields.iter().any(|(name, field)| name != "command" && mentions(field, text)),
+        _ => false,
+    }
+}
+
+pub fn output_lines(result: &Value) -> Vec<&str> {
+    result["output"].as_str().unwrap_or_default().lines().collect()
+}
+
+/// The ids of the JVMs that work in the build's root.
+pub fn jvms(build: &Build) -> Vec<u32> {
+    let processes = sbt_mcp::process::scan::working_in(&build.root).into_iter();
+    processes
+        .filter(|(_, command)| command.first().is_some_and(|name| Path::new(name).ends_with("java")))
+        .map(|(pid, _)| pid)
+        .collect()
+}
+
+/// A negative `pid` is a process group.
+pub fn signal(pid: i64, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.try_into().unwrap()), signal).unwrap();
+}
