@@ -1,0 +1,135 @@
+//! The builds that fail on purpose, on real sbt: the first reply, with default arguments, must hold each cause.
+//!
+//! Each build is one test, because it needs a server of its own and most of the time goes into compiling it.
+
+use std::fs;
+
+use harness::{Client, repository};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::support::{Served, assert_has, mentions, real_build};
+
+const MAX_BYTES: usize = 8000;
+const MAX_MEDIAN_BYTES: usize = 2500;
+
+#[test]
+fn every_failure_is_explained_by_its_first_reply() {
+    let served = serve("failures");
+    let mut client = served.client();
+    let results = check_cases(&served, &mut client, 30);
+    check_reruns(&mut client, &results);
+
+    // The failing suite's report from the runs above is still there.
+    assert!(served.build.read("stAssert/target/test-reports/TEST-cart.CartSuite.xml").contains("<failure"));
+    let result = client.sbt("stAssert/testOnly cart.ShippingSuite");
+    assert_has(&result, "succeeded", &[]);
+    assert_eq!((&result["tests"], result.get("problems")), (&json!({"passed": 12, "failed": 0, "skipped": 0}), None));
+}
+
+#[test]
+fn failures_of_other_shapes_are_explained_too() {
+    let served = serve("surprises");
+    let mut client = served.client();
+
+    let awkward = client.sbt("names/test");
+    assert_eq!(problems(&awkward).len(), 6, "{awkward:#}");
+    check_reruns(&mut client, &[awkward]);
+
+    let results = check_cases(&served, &mut client, 10);
+    check_reruns(&mut client, &results);
+
+    // The cases are about a moved target and missing reports only while the build really has those.
+    let has_reports = |target: &str| served.build.root.join(target).join("test-reports").exists();
+    assert!(has_reports("out/elsewhere"));
+    assert!(!["moved/target", "unreported/target", "homemade/target"].into_iter().any(has_reports));
+}
+
+/// An entry of `cases.json`.
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    command: String,
+    verdict: String,
+    must_contain: Vec<String>,
+    tests: Option<Value>,
+}
+
+fn serve(name: &str) -> Served {
+    let source = format!("tests/builds/{name}");
+    let build = real_build(name, &[&source]);
+    // Its plugins and Scala versions need its own sbt, whichever version the other tests are given.
+    let properties = "project/build.properties";
+    build.write(properties, fs::read(repository(&source).join(properties)).unwrap());
+    Served::new(build)
+}
+
+/// Runs all of the build's cases, and returns their results.
+fn check_cases(served: &Served, client: &mut Client, expected: usize) -> Vec<Value> {
+    let cases: Vec<Case> = serde_json::from_str(&served.build.read("cases.json")).unwrap();
+    assert_eq!(cases.len(), expected);
+    let results: Vec<Value> = cases.iter().map(|case| client.sbt(&case.command)).collect();
+
+    let mut faults = String::new();
+    for (case, result) in cases.iter().zip(&results) {
+        let found = faults_of(served, case, result);
+        if !found.is_empty() {
+            faults += &format!("{}: {}\n{result:#}\n", case.name, found.join(", "));
+        }
+    }
+    assert!(faults.is_empty(), "{faults}");
+
+    let mut sizes: Vec<usize> = results.iter().map(|result| result.to_string().len()).collect();
+    sizes.sort_unstable();
+    let (median, largest) = (sizes[expected / 2], sizes[expected - 1]);
+    eprintln!("{expected} results: median {median} bytes, largest {largest}");
+    assert!(median <= MAX_MEDIAN_BYTES && largest <= MAX_BYTES, "{sizes:?}");
+    results
+}
+
+fn faults_of(served: &Served, case: &Case, result: &Value) -> Vec<String> {
+    let (status, evidence) = match case.verdict.as_str() {
+        "passed" => ("succeeded", &result["problems"]),
+        "nothing-ran" => ("no_tests_ran", &result["output"]),
+        _ => ("failed", &result["problems"]),
+    };
+    let missing = case.must_contain.iter().filter(|text| !mentions(evidence, text));
+    let mut faults: Vec<String> = missing.map(|text| format!("no {text:?}")).collect();
+    if result["status"] != status {
+        faults.push(format!("not {status}"));
+    }
+    if let Some(tests) = &case.tests
+        && ["passed", "failed"].iter().any(|count| tests[count] != result["tests"][count])
+    {
+        faults.push(format!("not {tests}"));
+    }
+    if case.must_contain.is_empty() && !problems(result).is_empty() {
+        faults.push("a false alarm".to_owned());
+    }
+    for at in problems(result).iter().filter_map(|problem| problem["at"].as_str()) {
+        if at.starts_with('/') || !served.build.root.join(at.split(':').next().unwrap()).is_file() {
+            faults.push(format!("no file at {at}"));
+        }
+    }
+    faults
+}
+
+/// Every failed test must have a `rerun` that fails at the same place, and that runs no passing test if it selects.
+fn check_reruns(client: &mut Client, results: &[Value]) {
+    let mut failures: Vec<&Value> = results.iter().flat_map(problems).filter(|p| p["kind"] == "test").collect();
+    // A `++` stays in force, so those go last.
+    failures.sort_by_key(|problem| (problem.get("scala").is_some(), problem["rerun"].as_str()));
+    failures.dedup_by_key(|problem| problem["rerun"].clone());
+    for failure in failures {
+        let rerun = failure["rerun"].as_str().unwrap_or_else(|| panic!("no rerun in {failure:#}"));
+        let result = client.sbt(rerun);
+        assert_has(&result, "failed", &[]);
+        let is_same = |problem: &Value| problem["name"] == failure["name"] && problem["at"] == failure["at"];
+        assert!(problems(&result).iter().any(is_same), "{failure:#} did not repeat in {result:#}");
+        assert!(!rerun.contains(" -- ") || result["tests"]["passed"] == 0, "too much was selected: {result:#}");
+    }
+}
+
+fn problems(result: &Value) -> &[Value] {
+    result["problems"].as_array().map_or(&[], Vec::as_slice)
+}
