@@ -93,7 +93,10 @@ fn likely_project_folders(root: &Path) -> impl Iterator<Item = PathBuf> {
 fn last_deletion(folder: &Path) -> Option<SystemTime> {
     let modified = fs::metadata(folder).ok()?.modified().ok()?;
     let arrival = |path: PathBuf| if path.is_dir() { born_at(&path) } else { changed_at(&path) };
-    let explained = entries(folder).filter_map(arrival).any(|arrived| arrived + Duration::from_millis(20) >= modified);
+    let explained = entries(folder)
+        .chain([folder.to_owned()])
+        .filter_map(arrival)
+        .any(|arrived| arrived + Duration::from_millis(20) >= modified);
     (!explained).then_some(modified)
 }
 

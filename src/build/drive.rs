@@ -11,6 +11,7 @@ use crate::{
     run::Run,
     sbt::{
         exec::{Action, Exec, Kind, Outcome, Request, Stop},
+        global_log,
         message::Event,
     },
     wire::{
@@ -21,6 +22,8 @@ use crate::{
 
 /// Shorter commands are over before an understudy could matter.
 const UNDERSTUDY_DELAY: Duration = Duration::from_millis(300);
+/// When to look at what we are waiting behind.
+const LOOK_AHEAD_DELAY: Duration = Duration::from_millis(500);
 const NOTEWORTHY_WAIT: Duration = Duration::from_secs(2);
 const BEHIND_OTHERS: &str = "waiting behind another client's command or the user's sbt shell";
 const ASIDE_LIMIT: usize = 2000;
@@ -30,6 +33,14 @@ pub struct Ended {
     pub outcome: Outcome,
     pub had_output: bool,
     pub jobs: Vec<ClientJob>,
+}
+
+/// Where an exec's output goes.
+struct Audience<'a> {
+    run: &'a Run,
+    aside: Option<&'a mut Aside>,
+    had_output: bool,
+    had_error: bool,
 }
 
 /// The output of an exec of our own, which the run shows only if it explains a failure.
@@ -46,47 +57,38 @@ impl Turn<'_> {
         server: &Server,
         line: &str,
         kind: Kind,
-        mut aside: Option<&mut Aside>,
+        aside: Option<&mut Aside>,
     ) -> Result<Ended, Halt> {
         if self.run.is_cancelled() || self.run.has_ended() {
             return Err(Status::Cancelled.into());
         }
-        let request = self.request(line, kind, aside.is_none());
-        let own_server = self.session.own_server.behind(server);
+        let is_command = aside.is_none();
+        let mut audience = Audience { run: self.run, aside, had_output: false, had_error: false };
+        let request = self.request(line, kind, is_command);
         let mut events = server.connection.listen();
         let mut exec = Exec::start(server.dialect, request.clone());
-        let (sent, mut waiting) = (Instant::now(), BEHIND_OTHERS.to_owned());
+        let (sent, mut waiting, mut jobs, mut cancelled) =
+            (Instant::now(), BEHIND_OTHERS.to_owned(), Vec::new(), false);
         self.run.set_waiting(&waiting, request.turn_deadline);
-        let (mut had_output, mut jobs, mut cancelled) = (false, Vec::new(), false);
-        let (mut understudy_due, mut _understudy) = (None, None);
+        let (mut look_ahead_due, mut understudy_due, mut _understudy) = (after(Some(LOOK_AHEAD_DELAY)), None, None);
         let outcome = 'exec: loop {
             while let Some(action) = exec.poll_action() {
-                match (action, &mut aside) {
-                    (Action::Send(message), _) => server.connection.send(message),
-                    (Action::HangUp, _) => server.connection.hang_up(),
-                    (Action::Behind(sign), _) => {
-                        waiting = format!("{BEHIND_OTHERS} ({})", clip(&sign, 120));
+                match action {
+                    Action::Send(message) => server.connection.send(message),
+                    Action::HangUp => server.connection.hang_up(),
+                    Action::Behind(command) => {
+                        waiting = format!("{BEHIND_OTHERS} (`{}`)", clip(&command, 60));
                         self.run.set_waiting(&waiting, request.turn_deadline);
                     }
-                    (Action::Started, aside) => {
-                        self.on_start(kind, aside.is_none(), sent.elapsed()).await;
-                        let needs_understudy =
-                            own_server.is_none() && server.dialect.has_console() && kind != Kind::Leaving;
-                        let delay = if kind == Kind::Load { Duration::ZERO } else { UNDERSTUDY_DELAY };
-                        understudy_due = after(needs_understudy.then_some(delay));
+                    Action::Started => {
+                        self.on_start(kind, is_command, sent.elapsed()).await;
+                        (look_ahead_due, understudy_due) = (None, after(self.understudy_delay(server, kind)));
                     }
-                    (Action::Output(piece), Some(aside)) => aside.add_line(piece),
-                    (Action::Output(piece), None) => {
-                        had_output = true;
-                        self.run.append(piece).await;
-                    }
-                    (Action::Diagnostics(published), Some(aside)) => aside.add_diagnostics(published),
-                    (Action::Diagnostics(published), None) => {
-                        self.run.findings.digest(|digest| digest.diagnostics(&published));
-                    }
-                    (Action::Job(job), _) => jobs.push(*job),
-                    (Action::StillRunning(stop), _) => self.on_still_running(server, kind, stop).await,
-                    (Action::Finished(outcome), _) => break 'exec outcome,
+                    Action::Output(piece) => audience.hear(piece).await,
+                    Action::Diagnostics(published) => audience.see(published),
+                    Action::Job(job) => jobs.push(*job),
+                    Action::StillRunning(stop) => self.on_still_running(server, kind, stop).await,
+                    Action::Finished(outcome) => break 'exec outcome,
                 }
             }
             tokio::select! {
@@ -99,17 +101,34 @@ impl Turn<'_> {
                     cancelled = true;
                     exec.handle_stop(Stop::Cancelled, Instant::now());
                 }
+                () = until(look_ahead_due) => {
+                    look_ahead_due = after(Some(LOOK_AHEAD_DELAY * 4));
+                    let ahead = global_log::current_command(&self.session.root);
+                    ahead.into_iter().for_each(|command| exec.handle_event(Event::Queued(command), Instant::now()));
+                }
                 () = until(understudy_due) => (understudy_due, _understudy) = (None, Understudy::engage(server, &request)),
             }
         };
+        if matches!(outcome, Outcome::Failed | Outcome::LoadFailed) {
+            for line in global_log::unreported_errors(&self.session.root, &request.id, audience.had_error) {
+                audience.hear(Piece::line(line)).await;
+            }
+        }
         if exec.used_input() {
             self.session.server = None;
         }
         self.run.set_running(self.deadline);
         match outcome {
             Outcome::Withdrawn(Stop::TimedOut) if !self.has_started => Err(Halt::never_started(&waiting)),
-            _ => Ok(Ended { outcome, had_output, jobs }),
+            _ => Ok(Ended { outcome, had_output: audience.had_output, jobs }),
         }
+    }
+
+    /// A server of our own needs no understudy, since it ends with us.
+    fn understudy_delay(&self, server: &Server, kind: Kind) -> Option<Duration> {
+        let is_needed =
+            self.session.own_server.behind(server).is_none() && server.dialect.has_console() && kind != Kind::Leaving;
+        is_needed.then_some(if kind == Kind::Load { Duration::ZERO } else { UNDERSTUDY_DELAY })
     }
 
     fn request(&self, line: &str, kind: Kind, is_command: bool) -> Request {
@@ -175,20 +194,28 @@ impl Stop {
     }
 }
 
+impl Audience<'_> {
+    async fn hear(&mut self, piece: Piece) {
+        self.had_output = true;
+        self.had_error |= piece.text.starts_with("[error]");
+        let Some(Aside { lines, .. }) = &mut self.aside else { return self.run.append(piece).await };
+        if lines.len() == ASIDE_LIMIT {
+            lines.pop_front();
+        }
+        lines.push_back(clip(&piece.text, 4000));
+    }
+
+    fn see(&mut self, published: PublishDiagnostics) {
+        match &mut self.aside {
+            Some(Aside { diagnostics, .. }) if published.diagnostics.is_empty() || diagnostics.len() == ASIDE_LIMIT => {
+            }
+            Some(aside) => aside.diagnostics.push(published),
+            None => self.run.findings.digest(|digest| digest.diagnostics(&published)).unwrap_or_default(),
+        }
+    }
+}
+
 impl Aside {
-    fn add_line(&mut self, piece: Piece) {
-        if self.lines.len() == ASIDE_LIMIT {
-            self.lines.pop_front();
-        }
-        self.lines.push_back(clip(&piece.text, 4000));
-    }
-
-    fn add_diagnostics(&mut self, published: PublishDiagnostics) {
-        if !published.diagnostics.is_empty() && self.diagnostics.len() < ASIDE_LIMIT {
-            self.diagnostics.push(published);
-        }
-    }
-
     /// Makes this the run's output, with its errors as those of a failed load.
     pub async fn show_as_failed_load(self, run: &Run) {
         run.findings.digest(|digest| {

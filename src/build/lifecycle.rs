@@ -56,8 +56,11 @@ impl Turn<'_> {
     }
 
     pub fn load_failure(&self, server: &Server) -> Halt {
-        let hidden =
-            if self.hides_text(server) { " This server shows the load's errors only in its own terminal." } else { "" };
+        let hidden = if !server.dialect.has_console() {
+            " This server shows the load's errors only in its own terminal."
+        } else {
+            ""
+        };
         Halt::not_run(format!(
             "The build does not load. Mend it and call again: every call tries the load anew.{hidden}"
         ))

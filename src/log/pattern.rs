@@ -27,6 +27,9 @@ pub enum PatternError {
     UnknownClass(String),
     #[error("has a range or a `{{m,n}}` that is empty or runs backwards. Put a backslash before a literal `[` or `{{`")]
     BadRange,
+    /// GNU grep's own two matchers disagree on what this means.
+    #[error("has a `{{m,n}}` with nothing before it to repeat. Write `\\{{` for the character itself")]
+    LeadingInterval,
     #[error("is too complex. Use fewer or smaller repetitions")]
     TooComplex,
 }
@@ -80,6 +83,8 @@ fn translate(source: &str) -> Result<String, PatternError> {
             if let Some(start) = operand {
                 out.insert_str(start, "(?:");
                 out = out + ")" + &quantifier;
+            } else if character == '{' {
+                return Err(PatternError::LeadingInterval);
             }
             continue;
         }

@@ -72,7 +72,7 @@ pub enum Action {
     Send(Message),
     /// Close our half of the socket, the only way to take back a command that waits.
     HangUp,
-    /// A sign of what the command waits behind.
+    /// The command that ours waits behind.
     Behind(String),
     Started,
     Output(Piece),
@@ -178,11 +178,7 @@ impl Exec {
             (_, Event::Reply(id, reply)) => self.on_reply(&id, reply, now),
             (Stage::Waiting, Event::Processing) if !self.script.waits_by_proxy() => self.begin(now),
             (Stage::Waiting, Event::Queued(command)) if command != "shell" => {
-                self.actions.push_back(Action::Behind(format!("running `{command}`")));
-            }
-            (Stage::Waiting, Event::Log(_, text)) => {
-                let line = crate::log::lines::plain(text.lines().next().unwrap_or_default());
-                self.actions.push_back(Action::Behind(format!("last logged: {line}")));
+                self.actions.push_back(Action::Behind(command))
             }
             // Until our command starts, whatever sbt says belongs to someone else.
             (Stage::Waiting, _) => {}

@@ -1,4 +1,4 @@
-//! sbt's socket protocol. Only `discovery` and `connection` do I/O.
+//! sbt's socket protocol. Only `discovery`, `connection` and `global_log` do I/O.
 
 pub mod command;
 pub mod connection;
@@ -6,6 +6,7 @@ pub mod dialect;
 pub mod discovery;
 pub mod exec;
 pub mod framing;
+pub mod global_log;
 pub mod job;
 pub mod message;
 mod script;

@@ -1,3 +1,18 @@
 //! Drives the real binary, against real sbt and against a stand-in for faults and for sbt 2.
 
+mod calls;
+mod changes;
+mod cli;
+mod corpus;
+mod faults;
+mod lifetime;
+mod patterns;
+mod properties;
+mod protocol;
+mod sbt2;
+mod sharing;
+mod soak;
+mod standin;
 mod support;
+mod versions;
+mod wire;

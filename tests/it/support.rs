@@ -119,6 +119,16 @@ pub fn mentions(value: &Value, text: &str) -> bool {
     }
 }
 
+/// The result of the latest run, however long it takes.
+pub fn wait_for_end(client: &mut Client) -> Value {
+    loop {
+        let result = client.call("sbt_output", serde_json::json!({}));
+        if result["status"] != "running" {
+            return result;
+        }
+    }
+}
+
 pub fn output_lines(result: &Value) -> Vec<&str> {
     result["output"].as_str().unwrap_or_default().lines().collect()
 }

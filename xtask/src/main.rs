@@ -1,5 +1,6 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod bench;
 mod demo;
 mod dist;
 mod regen;
@@ -23,6 +24,11 @@ enum Task {
     Demo,
     /// Run all tests, those on real sbt included
     Test(test::Options),
+    /// Measure speed, memory and result sizes on real sbt, beside other clients
+    Bench {
+        /// Only these parts
+        parts: Vec<bench::Part>,
+    },
     /// Build a release archive in target/dist
     Dist,
 }
@@ -32,6 +38,7 @@ fn main() -> Result<()> {
         Task::Regen { check } => regen::run(check),
         Task::Demo => demo::run(),
         Task::Test(options) => test::run(&options),
+        Task::Bench { parts } => bench::run(&parts),
         Task::Dist => dist::run(),
     }
 }

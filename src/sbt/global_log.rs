@@ -1,0 +1,65 @@
+//! sbt's own log of the current and the previous command line, which holds what it tells no client.
+//!
+//! When a command throws, as a failed load or a bad `++` does, sbt reports it after it has let go of the client's
+//! console. From 1.4 on that log is under the build's root.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use crate::log::lines::plain;
+
+const WINDOW_BYTES: u64 = 256 << 10;
+const AFTER_EXCEPTION: &str = "[error] Use 'last' for the full log.";
+const EXEC: &str = "[debug] > Exec(";
+const LIBRARY_FRAMES: [&str; 6] = ["sbt.", "xsbt.", "scala.", "java.", "jdk.", "sun."];
+
+/// The errors that ended the exec with this id. If it `showed_errors`, only an exception can still be missing.
+pub fn unreported_errors(root: &Path, exec_id: &str, showed_errors: bool) -> Vec<String> {
+    let report = format!("{EXEC}sbtReportResult {exec_id}");
+    let text = files(root).into_iter().filter_map(|path| window(&path, true)).find(|text| text.contains(&report));
+    text.map(|text| errors(text.split(&report).next().unwrap_or_default(), showed_errors)).unwrap_or_default()
+}
+
+fn errors(log: &str, only_exception: bool) -> Vec<String> {
+    let mut lines: Vec<_> = log.lines().map(plain).collect();
+    if only_exception {
+        let Some(end) = lines.iter().rposition(|line| line == AFTER_EXCEPTION) else { return Vec::new() };
+        let start = lines[..end].iter().rposition(|line| line.starts_with(EXEC)).unwrap_or(0);
+        lines = lines.drain(start..end).collect();
+    }
+    let is_library_frame = |line: &str| {
+        line.strip_prefix("[error] \tat ")
+            .is_some_and(|frame| LIBRARY_FRAMES.iter().any(|name| frame.starts_with(name)))
+    };
+    lines.retain(|line| line.starts_with("[error]") && line != AFTER_EXCEPTION && !is_library_frame(line));
+    lines
+}
+
+/// The first word of the command that sbt is at. The rest may be a secret, as in `set credentials`.
+pub fn current_command(root: &Path) -> Option<String> {
+    let text = window(files(root).first()?, false)?;
+    let lines = text.lines().filter_map(|line| Some(plain(line).strip_prefix(EXEC)?.to_owned()));
+    let words = lines.filter_map(|line| line.split([' ', ',', ';']).find(|word| !word.is_empty()).map(String::from));
+    words.into_iter().find(|word| !matches!(&**word, "sbtStashOnFailure" | "sbtMapExec"))
+}
+
+/// The newest few, newest first. A server that was killed leaves its files behind.
+fn files(root: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join("target/global-logging")).into_iter().flatten().flatten();
+    let mut files: Vec<_> =
+        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+    files.sort();
+    files.into_iter().rev().take(3).map(|(_, path)| path).collect()
+}
+
+fn window(path: &Path, at_end: bool) -> Option<String> {
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    if at_end {
+        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(WINDOW_BYTES))).ok()?;
+    }
+    file.take(WINDOW_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,144 @@
+//! Seeded property tests of the parts that have no I/O.
+
+use std::time::{Duration, Instant};
+
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+use sbt_mcp::{
+    log::{lines::LineSplitter, pattern::Pattern},
+    sbt::{
+        command::Plan,
+        dialect::Dialect,
+        exec::{Action, Exec, Kind, Outcome, Request, Stop},
+        framing::{Decoder, Stream},
+        message::{Event, Incoming, Level, interpret},
+    },
+    wire::sbt::ResponseError,
+};
+use serde_json::json;
+
+use crate::wire::frame;
+
+#[derive(Clone, Debug)]
+enum Input {
+    Event(Event),
+    Stop,
+    Wait(u64),
+}
+
+fn inputs() -> impl Strategy<Value = Input> {
+    let done = |queue: &str| Ok(json!({"status": "Done", "exitCode": 0, "commandQueue": [queue]}));
+    let failure = Err(ResponseError { code: -33000, message: String::new() });
+    let replies = vec![
+        done("shell"),
+        done("resumeFromFailure"),
+        Ok(json!({"status": "Task cancelled"})),
+        Ok(json!(null)),
+        failure,
+    ];
+    let ids = select(vec!["id-turn", "id-command", "id-witness", "id-end", "id-cancel", "other"]);
+    let console = |text: &str| Event::Console(Stream::Out, text.into());
+    let events = vec![
+        Event::Processing,
+        Event::Processing,
+        Event::InputWanted,
+        Event::Log(Level::Error, "theirs or ours".into()),
+        console("[success] Done\n"),
+        console("[warn] Project loading failed: (r)etry\n"),
+    ];
+    prop_oneof![
+        6 => (ids, select(replies)).prop_map(|(id, reply)| Input::Event(Event::Reply(id.into(), reply))),
+        6 => select(events).prop_map(Input::Event),
+        1 => select(vec![Input::Stop, Input::Wait(1), Input::Wait(20), Input::Event(Event::Closed)]),
+    ]
+}
+
+fn console_text(wire: &[u8], cuts: &[usize]) -> Vec<String> {
+    let (mut decoder, mut frames, mut rest) = (Decoder::default(), Vec::new(), wire);
+    for cut in cuts.iter().chain([&usize::MAX]) {
+        let (part, after) = rest.split_at(rest.len().min(*cut));
+        decoder.feed(part, &mut frames).unwrap();
+        rest = after;
+    }
+    let (mut splitter, mut lines) = (LineSplitter::default(), Vec::new());
+    for incoming in frames.into_iter().filter_map(interpret) {
+        let Incoming::Event(Event::Console(_, bytes)) = incoming else { panic!("only console frames were sent") };
+        splitter.feed(&bytes, |piece| lines.push(piece.text));
+    }
+    lines
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn frames_and_console_bytes_cut_anywhere_give_the_same_lines(
+        lines in vec(("[a-z é値\t]{0,12}", select(vec![1, 1, 1, 700])), 0..6),
+        chunk in select(vec![1, 3, 50, 100_000]),
+        cuts in vec(select(vec![1, 2, 7, 61, 20_000]), 0..40),
+    ) {
+        let lines: Vec<_> = lines.into_iter().map(|(text, times)| text.repeat(if chunk > 3 { times } else { 1 })).collect();
+        let console: String = lines.iter().map(|line| format!("\x1b[0J\x1b[31m{line}\x1b[0m\r\n")).collect();
+        let message = |bytes: &[u8]| json!({"jsonrpc": "2.0", "method": "sbt/systemOut", "params": bytes.iter().map(|b| b.cast_signed()).collect::<Vec<_>>()});
+        let wire: Vec<u8> = console.as_bytes().chunks(chunk).flat_map(|bytes| frame(&message(bytes))).collect();
+        prop_assert_eq!(console_text(&wire, &cuts), lines);
+    }
+
+    #[test]
+    fn an_exec_is_answered_once_and_succeeds_only_on_an_explicit_success(
+        cases in vec((
+            select(vec![Dialect::Early, Dialect::Cancelling, Dialect::Attached, Dialect::Two]),
+            select(vec![Kind::Task, Kind::DevServer, Kind::Load, Kind::Repl, Kind::Leaving]),
+            select(vec!["compile", "say a}b"]),
+            vec(inputs(), 0..25),
+        ), 20),
+    ) {
+        for (dialect, kind, line, inputs) in cases {
+            let mut now = Instant::now();
+            let limit = Duration::from_secs(10);
+            let request = Request { id: "id".into(), line: line.into(), kind, turn_deadline: Some(now + limit), time_limit: Some(limit) };
+            let (mut exec, mut actions) = (Exec::start(dialect, request), Vec::new());
+            let (mut told_success, mut stopped) = (false, false);
+            for input in inputs.into_iter().chain([Input::Event(Event::Closed)]) {
+                let is_open = !actions.iter().any(|action| matches!(action, Action::Finished(_)));
+                match input {
+                    Input::Event(event) => {
+                        let decides = |id: &str| id == if dialect.has_console() || line != "compile" { "id-command" } else { "id-witness" };
+                        told_success |= is_open && matches!(&event, Event::Reply(id, Ok(result)) if decides(id) && result["status"] == "Done");
+                        exec.handle_event(event, now);
+                    }
+                    Input::Stop => {
+                        stopped |= is_open;
+                        exec.handle_stop(Stop::Cancelled, now);
+                    }
+                    Input::Wait(seconds) => {
+                        now += Duration::from_secs(seconds);
+                        exec.handle_timeout(now);
+                    }
+                }
+                actions.extend(std::iter::from_fn(|| exec.poll_action()));
+            }
+            let count = |wanted: fn(&Action) -> bool| actions.iter().filter(|action| wanted(action)).count();
+            prop_assert_eq!(count(|action| matches!(action, Action::Finished(_))), 1);
+            prop_assert!(matches!(actions.last(), Some(Action::Finished(_))) && exec.poll_timeout().is_none());
+            prop_assert!(count(|action| matches!(action, Action::Send(sent) if sent.id == Some("id-command".into()))) <= 1);
+            if actions.last() == Some(&Action::Finished(Outcome::Succeeded)) {
+                prop_assert!(told_success && (!stopped || kind == Kind::Load));
+            }
+        }
+    }
+
+    #[test]
+    fn no_text_upsets_the_parsers(text in r#"([a-c0-9 ;{}"\\\[\]()*+?|^$:=/~,é-]|test|alias |\+\+|Content-Length: |\r\n){0,30}"#) {
+        let _ = Pattern::new(&text);
+        let _ = Decoder::default().feed(text.as_bytes(), &mut Vec::new());
+        if let Ok(mut plan) = Plan::new(&text) {
+            let sent: String = std::iter::from_fn(|| plan.next_step()).map(|step| step.line).collect();
+            prop_assert_eq!(sent.replace([';', ' '], ""), text.trim().replace([';', ' '], ""));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! MCP itself, in both eras, and the tools' arguments.
+
+use harness::{Build, Client};
+use serde_json::{Value, json};
+
+use crate::{standin::StandIn, support::*};
+
+fn newer(mut params: Value) -> Value {
+    params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    params
+}
+
+/// Sends each line, and returns both sides of the conversation without what differs from run to run.
+fn conversation(lines: &[Value]) -> String {
+    let sbt = StandIn::start("1.13.0", |peer, _| peer.start().print("[info] done\n").end(true));
+    let mut client = Client::spawn(&mut sbt.build.command(binary()));
+    let exchange = |line: &Value| {
+        client.send_line(line.as_str().map_or(line.to_string(), String::from));
+        format!("> {line}\n< {}\n\n", client.claim(|_| true))
+    };
+    let text = lines.iter().map(exchange).collect::<String>().replace(sbt.build.root.to_str().unwrap(), "/build");
+    let text = regex::Regex::new(r#"(\\?"(?:run|seconds)\\?":\\?"?)[0-9a-z.]+"#).unwrap().replace_all(&text, "${1}0");
+    text.replace(env!("CARGO_PKG_VERSION"), "VERSION")
+}
+
+fn request(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+}
+
+#[test]
+fn the_older_era() {
+    let initialize = |version| {
+        request("initialize", json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "t"}}))
+    };
+    let call = request("tools/call", json!({"name": "sbt", "arguments": {"command": "compile"}}));
+    let batch = json!([request("ping", json!({})), {"jsonrpc": "2.0", "method": "notifications/initialized"}, call]);
+    insta::assert_snapshot!(conversation(&[initialize("1999-01-01"), call.clone(), initialize("2025-03-26"), batch]));
+}
+
+#[test]
+fn the_newer_era() {
+    insta::assert_snapshot!(conversation(&[
+        request("server/discover", newer(json!({}))),
+        request("tools/call", newer(json!({"name": "sbt", "arguments": {"command": "compile"}}))),
+        request("tools/list", json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}})),
+        request("tools/list", json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}})),
+    ]));
+}
+
+#[test]
+fn bad_messages_get_the_protocols_errors_and_the_server_goes_on() {
+    insta::assert_snapshot!(conversation(&[
+        json!("{not json"),
+        json!([]),
+        json!({"jsonrpc": "2.0", "id": null, "method": "ping"}),
+        json!({"id": "a", "method": "ping"}),
+        request("resources/list", json!({})),
+        request("tools/call", json!({})),
+        request("tools/call", json!({"name": "mill"})),
+        request("ping", Value::Null),
+    ]));
+}
+
+#[test]
+fn lines_that_are_too_long_or_not_utf8_are_refused() {
+    let build = Build::new("none", &[]);
+    let mut client = client(&build, &[]);
+    for (line, code) in [(vec![b' '; 3 << 20], -32600), (b"\"\xff\"".to_vec(), -32700), (vec![b'['; 100_000], -32700)] {
+        client.send_line(line);
+        assert_eq!(client.claim(|_| true)["error"]["code"], code);
+    }
+    assert_eq!(client.request("ping", json!({}))["result"], json!({}));
+    client.close_stdin();
+    assert!(client.wait_for_exit().success());
+}
+
+#[test]
+fn the_tool_list_is_small_flat_and_true() {
+    let sbt = StandIn::start("1.13.0", |peer, _| peer.start().print("[error] (run) no\n").end(false));
+    let mut client = sbt.client();
+    let list = client.request("tools/list", newer(json!({})));
+    assert!(list.to_string().len() < 8000 && list["result"]["ttlMs"].is_u64());
+    for keyword in ["anyOf", "oneOf", "allOf", "$ref", "$schema", "\"format\"", "\"type\":["] {
+        assert!(!list.to_string().contains(keyword), "{keyword}");
+    }
+    let source: Value = serde_json::from_str(include_str!("../../schema/tool/result.json")).unwrap();
+    for result in [client.sbt("run"), client.sbt(""), client.call("sbt_output", json!({"grep_pattern": "no"}))] {
+        jsonschema::validate(&source, &result).unwrap();
+        jsonschema::validate(&list["result"]["tools"][0]["outputSchema"], &result).unwrap();
+    }
+}
+
+#[test]
+fn bad_arguments_are_named_with_what_would_work() {
+    let sbt = StandIn::start("1.13.0", |peer, _| peer.start().end(true));
+    let mut client = sbt.client();
+    let calls = [
+        ("sbt", json!({})),
+        ("sbt", json!({"command": " "})),
+        ("sbt", json!({"command": ["compile"], "tail": 3})),
+        ("sbt", json!({"command": "compile", "tail_lines": -1, "timeout": "soon"})),
+        ("sbt", json!({"command": "compile", "grep_pattern": "(a"})),
+        ("sbt", json!({"command": "compile", "wait_for": "a".repeat(5000)})),
+        ("sbt", json!({"command": "compile", "directory": "/no/such/folder"})),
+        ("sbt_output", json!({})),
+        ("sbt_cancel", json!({"run": "zzzzz"})),
+    ];
+    let notes = calls.map(|(tool, arguments)| {
+        let result = client.call(tool, arguments);
+        assert_eq!(result["status"], "not_run");
+        result["notes"][0].as_str().unwrap().to_owned()
+    });
+    insta::assert_snapshot!(notes.join("\n"));
+    assert!(sbt.received("initialize").is_empty(), "a refused call does not touch sbt");
+    let lenient = json!({"command": "compile", "tail_lines": "20", "timeout": 1e30, "head_lines": 0.0, "directory": null, "grep_pattern": ""});
+    assert_has(&client.call("sbt", lenient), "succeeded", &[]);
+}

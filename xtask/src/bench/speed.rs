@@ -1,0 +1,121 @@
+//! Time and memory.
+
+use std::{fs, path::Path, process::Stdio, thread, time::Duration, time::Instant};
+
+use harness::{Build, Client};
+use serde_json::json;
+
+use super::{bare::Bare, mebibytes, median, race};
+
+pub fn startup(binary: &Path) {
+    let build = Build::new("none", &[]);
+    let start = || {
+        let began = Instant::now();
+        let mut client = Client::start(&mut build.command(binary));
+        client.request("tools/list", json!({}));
+        (began.elapsed().as_secs_f64() * 1000.0, client)
+    };
+    println!("Spawn to tools/list: {:.1} ms (target 5)", median((0..100).map(|_| start().0).collect()));
+    println!("Idle before any call: {}", idle(&start().1));
+}
+
+pub fn noop(binary: &Path) {
+    let build = Build::new("bank", &["examples/bank"]).with_sbt();
+    let shell = |program: &Path, arguments: &[&str]| {
+        let output = build.command(program).args(arguments).stdin(Stdio::null()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    };
+    let sbt = build.start_sbt(binary);
+    let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(&mut build.command(binary)));
+    compare(&mut bare, &mut mcp, "compile", 100);
+    let [floor, ours] = compare(&mut bare, &mut mcp, "compile", 400);
+    let [run] = race(50, [&mut || shell(binary, &["run", "compile"])]);
+    let [thin] = race(7, [&mut || shell("sbt".as_ref(), &["--jvm-client", "compile"])]);
+    let idle = idle(&mcp);
+    drop((bare, mcp, sbt));
+    let [batch] = race(3, [&mut || shell("sbt".as_ref(), &["-batch", "compile"])]);
+    println!("No-op compile: bare socket {floor:.1} ms, sbt --jvm-client {thin:.0} ms, sbt -batch {batch:.0} ms");
+    println!(
+        "  MCP: {ours:.1} ms, {:.3} times bare (target 1.05), {:.0} times faster than --jvm-client (25)",
+        ours / floor,
+        thin / ours
+    );
+    println!("  sbt-mcp run: {run:.1} ms, {:.0} times faster than --jvm-client (15)", thin / run);
+    println!("Idle after 500 calls, connected: {idle}");
+}
+
+pub fn flood(binary: &Path) {
+    let mut build = Build::new("bank", &["examples/bank"]).with_sbt();
+    build.add_jvm_options("-Xmx4g");
+    let _sbt = build.start_sbt(binary);
+    let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(&mut build.command(binary)));
+    compare(&mut bare, &mut mcp, "flood 50000", 1);
+    let [floor, ours] = compare(&mut bare, &mut mcp, "flood 200000", 6);
+    let peak = mebibytes(mcp.memory("VmHWM"));
+    println!(
+        "200,000 lines: bare socket {floor:.0} ms, MCP {ours:.0} ms, {:.3} times bare (target 1.05), peak {peak}",
+        ours / floor
+    );
+    drop(bare);
+    let [tenfold] = race(1, [&mut || succeed(&mut mcp, "flood 2000000")]);
+    println!("2,000,000 lines: {:.1} times as long, peak {}", tenfold / ours, mebibytes(mcp.memory("VmHWM")));
+}
+
+pub fn monorepo(binary: &Path) {
+    let mut build = Build::new("monorepo", &["examples/bank"]).with_sbt();
+    build.add_jvm_options("-Xmx6g");
+    let mut definition = "ThisBuild / scalaVersion := \"2.12.20\"\n".to_owned();
+    definition += "ThisBuild / libraryDependencies += \"org.scalatest\" %% \"scalatest\" % \"3.2.19\" % Test\n";
+    for project in 0..100 {
+        definition += &format!("lazy val p{project} = project\n");
+        for file in 0..199 {
+            let source = format!("package p{project}.d{}\nclass C{file}\n", file % 10);
+            build.write(format!("p{project}/src/main/scala/d{}/C{file}.scala", file % 10), source);
+        }
+        let suite = format!(
+            "package p{project}\nclass Suite extends org.scalatest.funsuite.AnyFunSuite {{ test(\"t\") {{}} }}\n"
+        );
+        build.write(format!("p{project}/src/test/scala/Suite.scala"), suite);
+    }
+    build.write("build.sbt", definition);
+    let _sbt = build.start_sbt(binary);
+    let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(&mut build.command(binary)));
+    assert!(bare.run("compile").0);
+    for (command, rounds) in [("compile", 12), ("p50/testOnly p50.Suite", 60)] {
+        compare(&mut bare, &mut mcp, command, rounds / 3);
+        let [floor, ours] = compare(&mut bare, &mut mcp, command, rounds);
+        println!(
+            "100 subprojects, {command}: bare socket {floor:.0} ms, MCP {ours:.0} ms, {:.3} times bare (target 1.1)",
+            ours / floor
+        );
+    }
+}
+
+fn compare(bare: &mut Bare, mcp: &mut Client, command: &str, rounds: usize) -> [f64; 2] {
+    race(rounds, [&mut || assert!(bare.run(command).0), &mut || succeed(mcp, command)])
+}
+
+fn succeed(mcp: &mut Client, command: &str) {
+    let result = mcp.complete(json!({"command": command, "timeout": 0}));
+    assert_eq!(result["status"], "succeeded", "{result}");
+}
+
+/// Resident memory, and CPU time over ten quiet seconds.
+fn idle(client: &Client) -> String {
+    let nanoseconds = || {
+        let threads = fs::read_dir(format!("/proc/{}/task", client.pid())).ok()?.flatten();
+        threads
+            .map(|thread| {
+                fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<i64>().ok()
+            })
+            .sum::<Option<i64>>()
+    };
+    // Threads that read files end after ten idle seconds.
+    thread::sleep(Duration::from_secs(11));
+    let before = nanoseconds();
+    thread::sleep(Duration::from_secs(10));
+    let cpu = before
+        .zip(nanoseconds())
+        .map_or("unknown".into(), |(before, after)| format!("{:.2} ms", (after - before) as f64 / 1e6));
+    format!("{} resident (target 10), CPU in 10 s: {cpu}", mebibytes(client.memory("VmRSS")))
+}
