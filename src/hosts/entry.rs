@@ -12,6 +12,7 @@ use super::{
     host::{Environment, Host},
     site::{Site, resolved},
 };
+use crate::build::root;
 
 pub(super) const NAME: &str = "sbt";
 const PROGRAM: &str = "sbt-mcp";
@@ -190,7 +191,8 @@ impl<'a> Entry<'a> {
             (Some(folder), None) if folder.is_absolute() => resolved(&folder),
             (Some(_), None) => return Target::Unset,
         };
-        if folder == self.site.root { Target::ThisBuild } else { Target::Elsewhere(folder) }
+        let is_ours = folder == self.site.root || root::find(&folder).is_ok_and(|found| found == self.site.root);
+        if is_ours { Target::ThisBuild } else { Target::Elsewhere(folder) }
     }
 
     fn working_directory(&self) -> Option<PathBuf> {

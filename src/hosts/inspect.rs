@@ -32,6 +32,7 @@ pub struct Fault {
 
 pub(super) fn inspect_site(site: &Site) -> Option<Finding> {
     let fault = match load(site).transpose()? {
+        Ok((_, entry)) if belongs_to_another_project(site, &entry) => return None,
         Ok((config, entry)) => dialect_fault(site, &config).or_else(|| entry_fault(site, &entry)),
         Err(error) => Some(Fault { what: error.to_string(), fix: "Correct the file.".into() }),
     };
@@ -41,6 +42,11 @@ pub(super) fn inspect_site(site: &Site) -> Option<Finding> {
 fn load<'a>(site: &'a Site) -> Result<Option<(Config, Entry<'a>)>, ConfigError> {
     let config = site.load()?;
     Ok(Entry::find(site, &config)?.map(|entry| (config, entry)))
+}
+
+/// A file that all projects share can be aimed at only one, which is no fault of the others.
+fn belongs_to_another_project(site: &Site, entry: &Entry) -> bool {
+    site.profile.scope == Scope::User && matches!(entry.target(), Target::Elsewhere(folder) if folder.is_dir())
 }
 
 fn dialect_fault(site: &Site, config: &Config) -> Option<Fault> {
@@ -60,12 +66,7 @@ fn entry_fault(site: &Site, entry: &Entry) -> Option<Fault> {
         Target::ThisBuild | Target::Unknown => return None,
         Target::Unset => format!("{title} may start servers in any folder, and no --directory gives the build's path"),
         Target::Elsewhere(folder) if !folder.is_dir() => format!("calls go to {}, which is missing", folder.display()),
-        Target::Elsewhere(folder) => {
-            if site.profile.scope == Scope::User {
-                fix.push_str(" To keep both builds, have the assistant pass `directory`.");
-            }
-            format!("calls go to {}, not to this build", folder.display())
-        }
+        Target::Elsewhere(folder) => format!("calls go to {}, not to this build", folder.display()),
     };
     Some(Fault { what, fix })
 }
@@ -122,6 +123,22 @@ mod tests {
         let not_expanded = with_args(Host::Zed, r#"["--directory", "${workspaceFolder}"]"#);
         assert_eq!(not_expanded.unwrap(), "calls go to ~/shop/${workspaceFolder}, which is missing");
         assert_eq!(with_args(Host::Cursor, r#"["--directory", "${env:SHOP}"]"#), None);
+    }
+
+    #[test]
+    fn a_folder_inside_the_build_will_do() {
+        let world = World::new();
+        std::fs::write(world.root.join("build.sbt"), "").unwrap();
+        world.write(Host::Zed, r#"{"context_servers": {"sbt": {"command": "sbt-mcp", "args": ["--directory=.zed"]}}}"#);
+        assert!(inspect_site(&world.site(Host::Zed)).unwrap().fault.is_none());
+    }
+
+    #[test]
+    fn claude_desktop_may_serve_another_project() {
+        let world = World::new();
+        world.setup(Host::ClaudeDesktop, &[]).unwrap();
+        let other = Site::new(Host::ClaudeDesktop, &world.machine.home.join("bin"), &world.machine);
+        assert!(inspect_site(&other).is_none());
     }
 
     #[test]
