@@ -10,6 +10,7 @@ mod patterns;
 mod properties;
 mod protocol;
 mod sbt2;
+mod setup;
 mod sharing;
 mod soak;
 mod standin;
