@@ -1,6 +1,7 @@
 //! The project's own commands: `cargo xtask --help`.
 
 mod bench;
+mod clients;
 mod demo;
 mod dist;
 mod regen;
@@ -29,6 +30,8 @@ enum Task {
         /// Only these parts
         parts: Vec<bench::Part>,
     },
+    /// Drive the server with the official Python and TypeScript SDKs, and run the Python example
+    Clients,
     /// Build a release archive in target/dist
     Dist,
 }
@@ -39,6 +42,7 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(),
         Task::Test(options) => test::run(&options),
         Task::Bench { parts } => bench::run(&parts),
+        Task::Clients => clients::run(),
         Task::Dist => dist::run(),
     }
 }
