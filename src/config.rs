@@ -1,8 +1,12 @@
 //! The options that every command shares, resolved once from flags and the environment.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{
+    env,
+    path::{self, PathBuf},
+    time::Duration,
+};
 
-use clap::builder::{BoolishValueParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, OsStr, Resettable, TypedValueParser};
 
 const DEFAULT_BOOT_SECONDS: u64 = 180;
 const DEFAULT_MAX_OUTPUT: usize = 40_000;
@@ -15,16 +19,16 @@ pub struct Config {
     directory: Option<PathBuf>,
 
     /// Start sbt when none is running, and end it on exit
-    #[arg(long, global = true, env = "SBT_MCP_AUTOSTART", value_parser = switch())]
+    #[arg(long, global = true, env = if_set("SBT_MCP_AUTOSTART"), value_parser = BoolishValueParser::new())]
     pub autostart: bool,
 
-    /// How long sbt may take to start
-    #[arg(long, global = true, env = "SBT_MCP_AUTOSTART_TIMEOUT", value_name = "SECONDS")]
-    #[arg(default_value_t = DEFAULT_BOOT_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
-    autostart_timeout: u64,
+    /// How long sbt may take to start [default: 180]
+    #[arg(long, global = true, env = if_set("SBT_MCP_AUTOSTART_TIMEOUT"), value_name = "SECONDS")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    autostart_timeout: Option<u64>,
 
     /// The sbt launcher [default: the build's ./sbt, ./sbtx or build/sbt, else sbt on PATH]
-    #[arg(long, global = true, env = "SBT_MCP_SBT", value_name = "PATH")]
+    #[arg(long, global = true, env = if_set("SBT_MCP_SBT"), value_name = "PATH")]
     pub sbt: Option<PathBuf>,
 
     /// When build files have changed, add a note instead of reloading
@@ -35,20 +39,16 @@ pub struct Config {
     #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub reply_within: Option<u64>,
 
-    /// The largest result, with any filter
-    #[arg(long, global = true, value_name = "BYTES", default_value_t = DEFAULT_MAX_OUTPUT)]
+    /// The largest result, with any filter [default: 40000]
+    #[arg(long, global = true, value_name = "BYTES")]
     #[arg(value_parser = clap::value_parser!(u32).range(1000..=4_000_000).map(|bytes| bytes as usize))]
-    pub max_output: usize,
+    max_output: Option<usize>,
 }
 
-/// Hosts pass a variable that is unset as an empty one.
-fn switch() -> impl TypedValueParser<Value = bool> {
-    |text: &str| match text {
-        "" => Ok(false),
-        _ => BoolishValueParser::new()
-            .parse_ref(&clap::Command::default(), None, text.as_ref())
-            .map_err(|_| "use 1 or 0"),
-    }
+/// Hosts pass a variable that is unset as an empty one, which must count as unset.
+fn if_set(variable: &'static str) -> Resettable<OsStr> {
+    let is_empty = env::var_os(variable).is_some_and(|value| value.is_empty());
+    if is_empty { Resettable::Reset } else { Resettable::Value(variable.into()) }
 }
 
 impl Config {
@@ -58,23 +58,30 @@ impl Config {
         self.directory.clone().or_else(from_host).unwrap_or(".".into())
     }
 
+    pub fn max_output(&self) -> usize {
+        self.max_output.unwrap_or(DEFAULT_MAX_OUTPUT)
+    }
+
     pub fn boot_timeout(&self) -> Duration {
-        Duration::from_secs(self.autostart_timeout)
+        Duration::from_secs(self.autostart_timeout.unwrap_or(DEFAULT_BOOT_SECONDS))
     }
 
     /// The flags that give a server these options, without the directory.
     pub fn server_flags(&self) -> Vec<String> {
         let switch = |flag: &str, on: bool| on.then(|| vec![flag.to_owned()]);
         let valued = |flag: &str, value: Option<String>| value.map(|value| vec![flag.to_owned(), value]);
-        let changed = |value: u64, default: u64| (value != default).then(|| value.to_string());
-        let launcher = self.sbt.as_ref().map(|path| which::which(path).unwrap_or(path.clone()));
+        // A host's working directory is not ours, but a bare name is looked up on its PATH.
+        let locate = |path: &PathBuf| {
+            path::absolute(path).ok().filter(|_| path.components().count() > 1).unwrap_or(path.clone())
+        };
+        let launcher = self.sbt.as_ref().map(locate);
         let flags = [
             switch("--autostart", self.autostart),
-            valued("--autostart-timeout", changed(self.autostart_timeout, DEFAULT_BOOT_SECONDS)),
+            valued("--autostart-timeout", self.autostart_timeout.map(|seconds| seconds.to_string())),
             valued("--sbt", launcher.map(|path| path.display().to_string())),
             switch("--no-reload", self.no_reload),
             valued("--reply-within", self.reply_within.map(|seconds| seconds.to_string())),
-            valued("--max-output", changed(self.max_output as u64, DEFAULT_MAX_OUTPUT as u64)),
+            valued("--max-output", self.max_output.map(|bytes| bytes.to_string())),
         ];
         flags.into_iter().flatten().flatten().collect()
     }

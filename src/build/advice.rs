@@ -1,6 +1,8 @@
 //! Notes that say what a verdict means: no test ran, a name was mistyped, or sbt is not in its default state.
 
-use super::{server::Server, turn::Turn};
+use std::time::SystemTime;
+
+use super::{definition::looked_for_suites, server::Server, turn::Turn};
 use crate::{
     digest::{TestActivity, nearest},
     sbt::command::{self, Role, Step},
@@ -12,11 +14,12 @@ const SCOPES: [&str; 9] =
 
 impl Turn<'_> {
     /// sbt counts it a success to run no test at all.
-    pub async fn check_tests_ran(&mut self, server: &Server, step: &Step, activity: TestActivity) {
+    pub async fn check_tests_ran(&mut self, server: &Server, step: &Step, activity: TestActivity, began: SystemTime) {
         let is_test = matches!(step.role, Role::Test { .. } | Role::SwitchScala { tests: true, .. });
         let is_unchanged = match activity {
             TestActivity::NoneMatched => false,
             TestActivity::NoSign if is_test => false,
+            TestActivity::Unknown if is_test && self.found_no_suite(server, began).await => false,
             TestActivity::Unchanged => true,
             _ => return,
         };
@@ -58,6 +61,16 @@ impl Turn<'_> {
         };
         let command = if key.is_empty() { &step.line } else { key };
         self.run.note(format!("`{}` ran no test.{hint}", crate::log::clip(command, 100)));
+    }
+
+    /// Tells a build that merely prints something from a test framework that we do not know.
+    async fn found_no_suite(&self, server: &Server, since: SystemTime) -> bool {
+        let searched: Vec<_> =
+            self.session.record.projects.iter().filter(|project| looked_for_suites(project, since)).collect();
+        let is_searched = |id: &String| searched.iter().any(|project| project.id == *id);
+        !searched.is_empty()
+            && server.dialect.lists_every_suite()
+            && !self.suites(server).await.iter().any(|(project, _)| is_searched(project))
     }
 
     /// The suites that sbt has compiled so far, each with its project.

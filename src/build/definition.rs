@@ -4,7 +4,6 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     env, fs,
     hash::{DefaultHasher, Hash, Hasher},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -12,7 +11,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::root::entries;
-use crate::reports::Project;
+use crate::reports::{self, Project};
 
 const AUTO_RELOAD: &[u8] = b"ReloadOnSourceChanges";
 
@@ -100,13 +99,8 @@ fn last_deletion(folder: &Path) -> Option<SystemTime> {
     (!explained).then_some(modified)
 }
 
-/// The status change time, which `mv`, `cp -p` and `tar` cannot set back.
 pub fn changed_at(path: &Path) -> Option<SystemTime> {
-    let metadata = fs::metadata(path).ok()?;
-    Some(
-        SystemTime::UNIX_EPOCH
-            + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?),
-    )
+    fs::metadata(path).ok().as_ref().map(reports::changed_at)
 }
 
 pub fn born_at(path: &Path) -> Option<SystemTime> {
@@ -123,6 +117,12 @@ pub fn last_load_attempt(root: &Path) -> Option<SystemTime> {
 pub fn last_test_run(projects: &[Project]) -> Option<SystemTime> {
     let folders = projects.iter().filter_map(|project| Some(project.test_target.as_ref()?.join("test-reports")));
     folders.flat_map(|folder| entries(&folder)).filter_map(|report| changed_at(&report)).max()
+}
+
+/// Whether sbt has searched this project's classes for test suites since `time`.
+pub fn looked_for_suites(project: &Project, time: SystemTime) -> bool {
+    let trace = project.test_target.as_ref().map(|target| target.join("streams/test/definedTests/_global/streams/out"));
+    trace.and_then(|trace| changed_at(&trace)).is_some_and(|looked| looked >= time)
 }
 
 pub fn properties_file(root: &Path) -> PathBuf {

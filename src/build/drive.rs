@@ -65,6 +65,7 @@ impl Turn<'_> {
         let is_command = aside.is_none();
         let mut audience = Audience { run: self.run, aside, had_output: false, had_error: false };
         let request = self.request(line, kind, is_command);
+        self.last_exec = Some(request.id.clone());
         let mut events = server.connection.listen();
         let mut exec = Exec::start(server.dialect, request.clone());
         let (sent, mut waiting, mut jobs, mut cancelled) =

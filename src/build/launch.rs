@@ -101,6 +101,8 @@ impl Session {
         // Without a lock file, as on a full disk, the look at other processes has to do.
         let lock = store::create(&self.root, "start.lock").ok();
         let mut child = self.own_server.get().filter(|child| child.tree.exit_status().is_none());
+        // One from an earlier call is rebooting or dying, and its exit is no failure of this boot.
+        let mut is_inherited = child.is_some();
         let mut obstacle = "another sbt-mcp to start sbt".to_owned();
         while Instant::now() < deadline {
             let has_lock = !lock.as_ref().is_some_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)));
@@ -109,7 +111,7 @@ impl Session {
                 attached => return attached.map_err(Halt::not_run),
             }
             if let Some(ended) = child.take_if(|child| child.tree.exit_status().is_some()) {
-                if !*ended.redundant.lock().unwrap() {
+                if !std::mem::take(&mut is_inherited) && !*ended.redundant.lock().unwrap() {
                     return Err(ended.failure(run, "sbt exited while starting. Mend the cause and call again.").await);
                 }
             } else if child.is_none() && has_lock {

@@ -25,7 +25,7 @@ impl Turn<'_> {
     /// The caller's own `reload`, which drops `set` and `++` as it does in the shell.
     pub async fn reload(&mut self, server: &Server, target: &str) -> Result<(), Halt> {
         self.sync_record(server, false).await?;
-        let definition = Definition::scan(&self.session.root, &self.session.record.projects);
+        let definition = self.scan_definition();
         self.check_load_is_safe(server, &definition)?;
         let began = SystemTime::now();
         self.run.findings.digest(|digest| digest.begin_load());
@@ -45,7 +45,7 @@ impl Turn<'_> {
 
     pub fn check_load_is_safe(&self, server: &Server, definition: &Definition) -> Result<(), Halt> {
         let is_stale = || self.session.record.staleness(definition).is_some();
-        if server.dialect.can_preempt_reload() || !definition.may_auto_reload() || !is_stale() {
+        if server.dialect.can_preempt_reload() || !self.may_auto_reload || !is_stale() {
             return Ok(());
         }
         Err(Halt::not_run(format!(
@@ -130,7 +130,7 @@ impl Turn<'_> {
     /// A reboot into a broken build ends at a prompt that no client can reach. A new sbt version cannot be tried out.
     async fn check_reboot_can_load(&mut self, server: &Server) -> Result<(), Halt> {
         self.sync_record(server, false).await?;
-        let definition = Definition::scan(&self.session.root, &self.session.record.projects);
+        let definition = self.scan_definition();
         let is_ours = self.session.own_server.behind(server).is_some();
         if is_ours || self.version_conflict(server).is_some() || self.session.record.staleness(&definition).is_none() {
             return Ok(());

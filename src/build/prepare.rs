@@ -87,8 +87,8 @@ impl Turn<'_> {
     }
 
     async fn ensure_loaded(&mut self, server: &Server) -> Result<(), Halt> {
+        let definition = self.scan_definition();
         let (root, record) = (&self.session.root, &mut self.session.record);
-        let definition = Definition::scan(root, &record.projects);
         let Some(changed) = record.staleness(&definition) else {
             if record.loaded.is_none() {
                 record.loaded = Some(definition.fingerprint);
@@ -97,7 +97,7 @@ impl Turn<'_> {
             return Ok(());
         };
         let reason = self.describe(&changed);
-        let reloads_anyway = server.dialect.reloads_by_default() || definition.may_auto_reload();
+        let reloads_anyway = server.dialect.reloads_by_default() || self.may_auto_reload;
         if self.session.config.no_reload && !reloads_anyway {
             self.run.note(format!(
                 "{reason}, but this ran on the build as sbt last loaded it (--no-reload). Send `reload`."
@@ -121,6 +121,12 @@ impl Turn<'_> {
         };
         self.run.note(format!("Reloaded the build first: {reason}.{repeated}{cost}"));
         Ok(())
+    }
+
+    pub fn scan_definition(&mut self) -> Definition {
+        let definition = Definition::scan(&self.session.root, &self.session.record.projects);
+        self.may_auto_reload = definition.may_auto_reload();
+        definition
     }
 
     fn describe(&self, changed: &[PathBuf]) -> String {
@@ -180,6 +186,8 @@ impl Turn<'_> {
             survey.mute = succeeded && aside.lines.is_empty();
             aside.lines.retain(|line| *line != server.version && !line.starts_with('['));
             survey.aliases = parse_aliases(aside.lines.make_contiguous());
+            // We may have waited behind a `++` or a `reload`.
+            self.sync_record(server, false).await?;
         }
         if self.session.record.default_scala.is_none() {
             let versions = server.scala_versions(&self.session.record.projects).await?;
@@ -204,7 +212,7 @@ impl Turn<'_> {
         let one_project_each: BTreeMap<_, _> = versions.iter().map(|(project, version)| (version, project)).collect();
         for (version, project) in one_project_each {
             let (_, aside) = self.run_aside(server, &format!("inspect {project}/scalaVersion"), Kind::Task).await?;
-            if aside.lines.iter().any(|line| line.contains("(sbt.Cross")) {
+            if aside.lines.iter().any(|line| line.contains("Cross.scala")) {
                 return Ok(Some(version.clone()));
             }
         }

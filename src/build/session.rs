@@ -82,7 +82,10 @@ impl Session {
     async fn not_running(&self, error: &AttachError) -> Halt {
         let reason = if matches!(error, AttachError::OtherTree(..)) { format!(" ({error})") } else { String::new() };
         let advice = match launch::other_sbt(&self.root).await {
-            Some(pid) => format!("An sbt there (process {pid}) is still booting or at a prompt: call again shortly."),
+            Some(pid) => format!(
+                "An sbt there (process {pid}) has announced no server. If it is booting, call again shortly. \
+                 If it is at a prompt, or project/target was deleted, the user has to restart it."
+            ),
             None => format!(
                 "Start it in a terminal and leave it open: `{}`. Or run sbt-mcp with --autostart.",
                 launch::start_line(&self.config, &self.root)

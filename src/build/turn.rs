@@ -2,7 +2,7 @@
 
 use std::{
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use tokio::sync::watch;
@@ -23,10 +23,12 @@ use crate::{
         command::{Plan, Role, Step},
         connection::RequestError,
         exec::{Kind, Outcome, Stop},
-        job,
+        global_log, job,
     },
     wire::{sbt::ClientJob, tool::Status},
 };
+
+const SETTLE_POLLS: u32 = 200;
 
 pub struct Turn<'a> {
     pub session: &'a mut Session,
@@ -39,6 +41,8 @@ pub struct Turn<'a> {
     /// sbt's current project, in a build that has several.
     pub project: Option<String>,
     pub ran_no_tests: bool,
+    pub may_auto_reload: bool,
+    pub last_exec: Option<String>,
     may_serve: bool,
 }
 
@@ -60,6 +64,8 @@ impl<'a> Turn<'a> {
             has_started: false,
             project: None,
             ran_no_tests: false,
+            may_auto_reload: false,
+            last_exec: None,
             may_serve,
         }
     }
@@ -70,13 +76,28 @@ impl<'a> Turn<'a> {
             Ok(()) => Status::Succeeded.into(),
             Err(halt) => halt,
         };
+        end.note.take().inspect(|note| self.run.note(note));
         if self.has_started {
             self.note_server_state();
             if end.status == Status::NotRun {
                 end.status = Status::Failed;
             }
         }
+        self.let_sbt_settle().await;
         end.end(self.run);
+    }
+
+    /// sbt looks at the build files once more just after its reply. An edit that the caller made in that moment
+    /// would set off the automatic reload, whose failure prompts on sbt's own stdin.
+    async fn let_sbt_settle(&self) {
+        let Some(exec) = self.last_exec.as_ref().filter(|_| self.may_auto_reload) else { return };
+        for _ in 0..SETTLE_POLLS {
+            let is_idle = !global_log::is_wrapping_up(&self.session.root, exec);
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            if is_idle {
+                return;
+            }
+        }
     }
 
     async fn run_plan(&mut self, mut plan: Plan) -> Result<(), Halt> {
@@ -127,6 +148,7 @@ impl<'a> Turn<'a> {
             _ if self.may_serve => Kind::DevServer,
             _ => Kind::Task,
         };
+        let began = SystemTime::now();
         let Ended { outcome, had_output, jobs } = self.drive(server, &step.line, kind, None).await?;
         let mut verdict = self.judge(outcome).await;
         for job in jobs {
@@ -142,7 +164,7 @@ impl<'a> Turn<'a> {
             self.follow_step(server, &step, verdict.is_ok()).await;
         }
         match (&verdict, outcome) {
-            (Ok(()), _) => self.check_tests_ran(server, &step, activity).await,
+            (Ok(()), _) => self.check_tests_ran(server, &step, activity, began).await,
             (_, Outcome::Failed) => self.explain_failure(server, &step, had_output),
             _ => {}
         }

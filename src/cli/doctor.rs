@@ -1,6 +1,6 @@
 //! `sbt-mcp doctor`: each thing that a call needs, with the fix where it is missing.
 
-use std::{env, path::Path, process::Stdio, time::Duration};
+use std::{env, fs, path::Path, process::Stdio, time::Duration};
 
 use anstream::println;
 use tokio::{process::Command, time::timeout};
@@ -103,7 +103,13 @@ impl Checks {
         for finding in findings {
             let place = format!("{}: {}", finding.host, finding.file.display());
             match finding.fault {
-                Some(fault) => self.fault("host", true, &format!("{place}: {}", fault.what), &fault.fix),
+                // A file that does not name us, and so only fails to parse, keeps no call from working.
+                Some(fault) => self.fault(
+                    "host",
+                    fs::read_to_string(&finding.file).is_ok_and(|text| text.contains("sbt-mcp")),
+                    &format!("{place}: {}", fault.what),
+                    &fault.fix,
+                ),
                 None => self.ok("host", &place),
             }
         }

@@ -27,9 +27,10 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// As typed in the sbt shell. Several words are joined with spaces
-    #[arg(required = true)]
-    command: Vec<String>,
+    /// As typed in the sbt shell, quoted as one argument
+    command: String,
+    #[arg(hide = true)]
+    unquoted: Vec<String>,
     /// Print the tool's result as JSON
     #[arg(long)]
     json: bool,
@@ -51,9 +52,11 @@ pub struct Arguments {
 }
 
 pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
-    let Arguments { command, json, tail_lines, grep_pattern, head_lines, timeout, wait_for } = arguments;
+    let Arguments { command, unquoted, json, tail_lines, grep_pattern, head_lines, timeout, wait_for } = arguments;
+    // The shell has already eaten the quotes and the `--`, so joining the words could change their meaning.
+    anyhow::ensure!(unquoted.is_empty(), "quote the whole command, as in: sbt-mcp run 'testOnly a.MySpec -- -z adds'");
     let is_live = !json && io::stdout().is_terminal() && tail_lines.is_none() && grep_pattern.is_none();
-    let (command, tail_lines) = (command.join(" "), tail_lines.unwrap_or(20));
+    let tail_lines = tail_lines.unwrap_or(20);
     // The caller stands in the checkout that is meant, so no note on worktrees is due.
     let directory = Some(".".into());
     let call = tools::begin_sbt(

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub const RUN_ID_LENGTH: usize = 5;
 const KEPT_RUNS: usize = 50;
 const KEPT_BYTES: u64 = 256 << 20;
 
@@ -29,7 +30,11 @@ pub fn create(root: &Path, name: &str) -> io::Result<File> {
 /// Each run's `ID.jsonl`: one line for its start and one for its result. Its text is in `ID.log`.
 pub fn journals(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = fs::read_dir(folder(root)).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+    // Pruning deletes these, so nothing that we did not name may be among them.
+    paths.filter(|path| {
+        let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
+        id.is_some_and(|id| id.len() == RUN_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    })
 }
 
 /// A run holds a lock on its journal, which even SIGKILL releases.
@@ -60,8 +65,8 @@ mod tests {
     use super::*;
 
     fn add_run(root: &Path, age: u64, log_bytes: u64) -> File {
-        create(root, &format!("{age}.log")).unwrap().set_len(log_bytes).unwrap();
-        let journal = create(root, &format!("{age}.jsonl")).unwrap();
+        create(root, &format!("{age:05}.log")).unwrap().set_len(log_bytes).unwrap();
+        let journal = create(root, &format!("{age:05}.jsonl")).unwrap();
         journal.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
         journal
     }
@@ -73,7 +78,7 @@ mod tests {
         runs[59].lock().unwrap();
         prune(root.path());
         assert_eq!(journals(root.path()).count(), KEPT_RUNS + 1);
-        assert!(folder(root.path()).join("59.log").exists() && !folder(root.path()).join("50.log").exists());
+        assert!(folder(root.path()).join("00059.log").exists() && !folder(root.path()).join("00050.log").exists());
     }
 
     #[test]

@@ -171,8 +171,11 @@ impl ToolCall {
 
 /// Just under the host's own limit. Several cut a call at 60 s, whatever progress it reports.
 fn host_patience(client: Option<&Implementation>) -> u64 {
+    let version = client.and_then(|client| client.version.as_deref()).unwrap_or_default();
+    let version: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
     match client.map(|client| client.name.as_str()).unwrap_or_default() {
         "claude-code" => 1750,
+        "codex-mcp-client" if version >= vec![0, 141] => 290,
         "gemini-cli-mcp-client" => 580,
         name if name.starts_with("Visual Studio Code") => 3600,
         _ => 50,
@@ -226,4 +229,20 @@ fn missing_meta(field: &str) -> ResponseError {
 
 fn error(code: i64, message: String) -> ResponseError {
     ResponseError { code, message, data: None }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_host_known_to_wait_gets_more_than_fifty_seconds() {
+        let patience = |name: &str, version: &str| {
+            host_patience(Some(&Implementation { name: name.into(), version: Some(version.into()) }))
+        };
+        assert_eq!(
+            [patience("codex-mcp-client", "0.141.0"), patience("codex-mcp-client", "0.99.0"), patience("Zed", "1.0")],
+            [290, 50, 50]
+        );
+    }
 }

@@ -141,8 +141,8 @@ fn configuration(folder: &Path) -> Option<&str> {
     folder.file_name()?.to_str()?.strip_suffix("-reports")
 }
 
-/// The inode's change time, which unlike the modification time cannot be set to the future.
-fn changed_at(metadata: &Metadata) -> SystemTime {
+/// The inode's change time, which unlike the modification time cannot be set, forward or back.
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
     let seconds = u64::try_from(metadata.ctime()).unwrap_or(0);
     SystemTime::UNIX_EPOCH + Duration::new(seconds, u32::try_from(metadata.ctime_nsec()).unwrap_or(0))
 }

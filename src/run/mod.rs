@@ -20,6 +20,7 @@ use crate::{
         file::{LogFile, LogView},
         lines::Piece,
         pattern::Pattern,
+        store::RUN_ID_LENGTH,
     },
     wire::tool::{RunResult, Status},
 };
@@ -64,7 +65,7 @@ pub struct Snapshot {
 
 impl Run {
     pub fn new(root: &Path, command: &str, problem_budget: usize) -> Self {
-        let id: String = (0..5).map(|_| fastrand::digit(36)).collect();
+        let id: String = (0..RUN_ID_LENGTH).map(|_| fastrand::digit(36)).collect();
         let state = State {
             log: LogFile::create(root, &id),
             journal: Journal::create(root, &id),

@@ -18,9 +18,18 @@ const LIBRARY_FRAMES: [&str; 6] = ["sbt.", "xsbt.", "scala.", "java.", "jdk.", "
 
 /// The errors that ended the exec with this id. If it `showed_errors`, only an exception can still be missing.
 pub fn unreported_errors(root: &Path, exec_id: &str, showed_errors: bool) -> Vec<String> {
-    let report = format!("{EXEC}sbtReportResult {exec_id}");
-    let text = files(root).into_iter().filter_map(|path| window(&path, true)).find(|text| text.contains(&report));
-    text.map(|text| errors(text.split(&report).next().unwrap_or_default(), showed_errors)).unwrap_or_default()
+    around_reply(root, exec_id).map(|(before, _)| errors(&before, showed_errors)).unwrap_or_default()
+}
+
+/// Whether sbt has answered the exec with this id, and is not yet back at its prompt.
+pub fn is_wrapping_up(root: &Path, exec_id: &str) -> bool {
+    around_reply(root, exec_id).is_some_and(|(_, after)| !after.contains("Exec(shell,"))
+}
+
+fn around_reply(root: &Path, exec_id: &str) -> Option<(String, String)> {
+    let report = format!("Exec(sbtReportResult {exec_id}");
+    let split = |text: String| text.split_once(&report).map(|(before, after)| (before.into(), after.into()));
+    files(root).into_iter().filter_map(|path| window(&path, true)).find_map(split)
 }
 
 fn errors(log: &str, only_exception: bool) -> Vec<String> {

@@ -65,14 +65,14 @@ fn sbt(engine: &Engine, arguments: SbtArguments) -> Result<Wait, String> {
     let root =
         root::find(&engine.config.directory().join(Path::new(directory.unwrap_or("")))).map_err(|e| e.to_string())?;
 
-    let run = Run::new(&root, &arguments.command, result::problem_budget(engine.config.max_output));
+    let run = Run::new(&root, &arguments.command, result::problem_budget(engine.config.max_output()));
     if directory.is_none() && root::has_other_worktrees(&root) {
         run.note(format!(
             "Used the checkout {}. This repository has other worktrees: set `directory` for those.",
             root.display()
         ));
     }
-    let view = View::new(filter, engine.config.max_output).noting_unused(arguments.head_lines, 0);
+    let view = View::new(filter, engine.config.max_output()).noting_unused(arguments.head_lines, 0);
     let timeout = (arguments.timeout > 0).then(|| Duration::from_secs(arguments.timeout));
     let run = engine.submit(run, Order { plan, timeout, may_serve: wait_for.is_some() });
     Ok(Wait { run, owns_run: true, view, limit: None, wait_for })
@@ -92,7 +92,7 @@ fn output(engine: &Engine, arguments: OutputArguments) -> Result<Wait, String> {
         wait_for: pattern("wait_for", &arguments.wait_for)?,
         run: find_run(engine.runs(), arguments.run)?,
         owns_run: false,
-        view: View::new(filter, engine.config.max_output).noting_unused(head_lines, context),
+        view: View::new(filter, engine.config.max_output()).noting_unused(head_lines, context),
         limit: arguments.wait.map(Duration::from_secs),
     })
 }
@@ -102,7 +102,7 @@ fn cancel(engine: &Engine, arguments: CancelArguments) -> Result<Wait, String> {
     // With no handle, the run that is meant is the latest one that can still be stopped.
     runs.sort_by_key(|run| !run.has_ended());
     let run = find_run(runs, arguments.run)?;
-    let mut view = View::new(Filter::Tail { count: result::DEFAULT_TAIL }, engine.config.max_output);
+    let mut view = View::new(Filter::Tail { count: result::DEFAULT_TAIL }, engine.config.max_output());
     view.notes.extend(run.has_ended().then(|| "The run had already ended, so nothing was cancelled.".into()));
     run.cancel();
     Ok(Wait { run, owns_run: false, view, limit: None, wait_for: None })

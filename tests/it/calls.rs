@@ -69,9 +69,14 @@ fn a_test_command_that_runs_nothing_is_no_pass() {
         json!({"passed": 2, "failed": 0, "skipped": 0})
     );
     assert_has(&client.sbt("core/testOnly *LedgerSuit"), "no_tests_ran", &["nearest: ledger.LedgerSuite"]);
-    for command in
-        ["empty/test", "hollow", "core/testOnly * -- -z nomatch", "core/testQuick Nope", "core/test; empty/test"]
-    {
+    for command in [
+        "empty/test",
+        "hollow",
+        "core/testOnly * -- -z nomatch",
+        "core/testQuick Nope",
+        "core/test; empty/test",
+        "say noise; empty/test",
+    ] {
         assert_has(&client.sbt(command), "no_tests_ran", &["ran no test"]);
     }
     assert_has(&client.sbt("core/test"), "succeeded", &[]);

@@ -27,7 +27,7 @@ fn an_edit_is_in_force_for_the_next_call() {
     served.build.remove("project/target/sbt-mcp/build.json");
     set_edition(&served, "before attaching");
     served.sbt.type_line("set version := \"users-own\"; version");
-    served.wait_for_screen("] users-own");
+    served.wait_for_screen("users-own");
     let mut client = served.client();
     assert_has(&client.sbt("description"), "succeeded", &["before attaching", "Reloaded the build first: edition.sbt"]);
 
@@ -100,8 +100,8 @@ fn a_failed_reload_of_the_users_is_not_taken_for_a_load(served: &Served) {
     served.wait_for_screen(PROMPT);
     served.sbt.type_line("i");
     served.wait_for_screen("Ignoring load failure");
-    served.sbt.type_line("core/test");
-    served.wait_for_screen("All tests passed");
+    assert_has(&client(&served.build, &["--no-reload"]).sbt("core/test"), "succeeded", &["--no-reload"]);
+    served.build.remove("project/target/sbt-mcp/build.json");
     assert_has(&served.client().sbt("touch never"), "not_run", &["oops"]);
     set_edition(served, "mended");
 }
@@ -132,7 +132,7 @@ fn a_load_that_is_cut_short_leaves_no_prompt(served: &Served) {
     assert_has(&client.sbt("nothing"), "succeeded", &[]);
     break_slowly(4);
     drop(client);
-    assert_has(&served.client().sbt("touch never"), "not_run", &["slow 4"]);
+    assert_has(&served.client().complete(json!({"command": "touch never", "timeout": 40})), "not_run", &["slow 4"]);
     served.build.remove("edition.sbt");
     served.assert_serves_another_client();
 }

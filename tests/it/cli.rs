@@ -26,7 +26,8 @@ fn assert_prints(build: &Build, arguments: &[&str], code: i32, text: &str) {
 fn run_exits_with_the_verdicts_code() {
     let served = shared();
     let build = &served.build;
-    assert_prints(build, &["run", "say", "hello"], 0, "[info] hello\nsucceeded in");
+    assert_prints(build, &["run", "say hello"], 0, "[info] hello\nsucceeded in");
+    assert_prints(build, &["run", "say", "hello"], 2, "quote the whole command");
     assert_prints(build, &["run", "test"], 1, "-15 did not equal 10");
     assert_prints(build, &["run", "~test"], 2, "would never end");
     assert_prints(build, &["run", "testOnly Nope"], 4, "no tests ran");
@@ -45,10 +46,13 @@ fn run_exits_with_the_verdicts_code() {
 
 #[test]
 fn doctor_fails_with_a_fix_when_a_call_would() {
-    let build = Build::new("bank", &["examples/bank"]);
+    let mut build = Build::new("bank", &["examples/bank"]);
     assert_prints(&build, &["doctor"], 1, "&& sbt` and leave it open");
     assert_prints(&build, &["doctor", "--autostart", "--sbt", "/no/such/sbt"], 1, "FAIL  launcher");
     assert_prints(&build, &["doctor", "--directory", ".."], 1, "There is one in");
+    build.environment =
+        ["SBT_MCP_AUTOSTART", "SBT_MCP_AUTOSTART_TIMEOUT", "SBT_MCP_SBT"].map(|name| (name, "".into())).into();
+    assert_prints(&build, &["run", "compile"], 2, "sbt server is not running");
     assert_prints(&build, &["completions", "bash"], 0, "--autostart");
     assert_prints(&build, &["--version"], 0, env!("CARGO_PKG_VERSION"));
 }

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use harness::{Build, Client, UserSbt, wait_until};
@@ -68,7 +68,11 @@ impl Served {
 
     #[track_caller]
     pub fn wait_for_screen(&self, text: &str) {
-        wait_until(&format!("the user sees {text:?}"), SOON, || self.sbt.screen().contains(text));
+        let deadline = Instant::now() + SOON;
+        wait_until(text, SOON * 2, || {
+            assert!(Instant::now() < deadline, "the user does not see {text:?} in:\n{}", self.sbt.screen());
+            self.sbt.screen().contains(text)
+        });
     }
 }
 

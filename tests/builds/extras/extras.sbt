@@ -43,6 +43,9 @@ exhaust := {
   println(List.fill(100000)(new Array[Long](10000000)).size)
 }
 Compile / run / fork := true
+version / aggregate := false
+description / aggregate := false
+sbtVersion / aggregate := false
 
 commands += Command.command("sneakyReload")(state => "reload" :: "touch after-reload" :: state)
 commands += Command.command("confirm") { state =>
