@@ -26,6 +26,8 @@ const UNDERSTUDY_DELAY: Duration = Duration::from_millis(300);
 const LOOK_AHEAD_DELAY: Duration = Duration::from_millis(500);
 const NOTEWORTHY_WAIT: Duration = Duration::from_secs(2);
 const BEHIND_OTHERS: &str = "waiting behind another client's command or the user's sbt shell";
+const AT_LOAD_PROMPT: &str = "sbt is at its \"Project loading failed\" prompt in the user's terminal, and runs nothing \
+    until that is answered. Mend the build, and ask the user to press r (retry) or i (ignore) there.";
 const ASIDE_LIMIT: usize = 2000;
 
 /// How an exec ended.
@@ -72,6 +74,7 @@ impl Turn<'_> {
             (Instant::now(), BEHIND_OTHERS.to_owned(), Vec::new(), false);
         self.run.set_waiting(&waiting, request.turn_deadline);
         let (mut look_ahead_due, mut understudy_due, mut _understudy) = (after(Some(LOOK_AHEAD_DELAY)), None, None);
+        let mut load_prompt = None;
         let outcome = 'exec: loop {
             while let Some(action) = exec.poll_action() {
                 match action {
@@ -104,6 +107,8 @@ impl Turn<'_> {
                 }
                 () = until(look_ahead_due) => {
                     look_ahead_due = after(Some(LOOK_AHEAD_DELAY * 4));
+                    load_prompt = global_log::open_load_prompt(&self.session.root);
+                    load_prompt.iter().for_each(|_| exec.handle_stop(Stop::Cancelled, Instant::now()));
                     let ahead = global_log::current_command(&self.session.root);
                     ahead.into_iter().for_each(|command| exec.handle_event(Event::Queued(command), Instant::now()));
                 }
@@ -119,8 +124,12 @@ impl Turn<'_> {
             self.session.server = None;
         }
         self.run.set_running(self.deadline);
-        match outcome {
-            Outcome::Withdrawn(Stop::TimedOut) if !self.has_started => Err(Halt::never_started(&waiting)),
+        match (outcome, load_prompt) {
+            (Outcome::Withdrawn(_), Some(errors)) => {
+                Aside { lines: errors.into(), ..Aside::default() }.show_as_failed_load(self.run).await;
+                Err(Halt::not_run(AT_LOAD_PROMPT))
+            }
+            (Outcome::Withdrawn(Stop::TimedOut), _) if !self.has_started => Err(Halt::never_started(&waiting)),
             _ => Ok(Ended { outcome, had_output: audience.had_output, jobs }),
         }
     }

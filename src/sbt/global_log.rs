@@ -47,6 +47,13 @@ fn errors(log: &str, only_exception: bool) -> Vec<String> {
     lines
 }
 
+/// If sbt is asking someone what to do about a failed load, the errors of that load.
+pub fn open_load_prompt(root: &Path) -> Option<Vec<String>> {
+    let text = window(files(root).first()?, true)?;
+    let (before, last_exec) = text.rsplit_once("> Exec(")?;
+    (last_exec.starts_with("loadFailed") && !last_exec.contains("Ignoring load failure")).then(|| errors(before, false))
+}
+
 /// The first word of the command that sbt is at. The rest may be a secret, as in `set credentials`.
 pub fn current_command(root: &Path) -> Option<String> {
     let text = window(files(root).first()?, false)?;

@@ -16,7 +16,7 @@ fn set_edition(served: &Served, edition: &str) {
 fn an_edit_is_in_force_for_the_next_call() {
     let served = Served::new(workbench("edits"));
     let mut first = served.client();
-    served.sbt.type_line("++2.12.19!");
+    served.enter("++2.12.19!");
     served.wait_for_screen("Forcing Scala version");
     let unchanged = first.sbt("nothing");
     assert_has(&unchanged, "succeeded", &["on Scala 2.12.19"]);
@@ -26,8 +26,8 @@ fn an_edit_is_in_force_for_the_next_call() {
     // A `set` after the edit makes sbt's traces look new, though it loads nothing.
     served.build.remove("project/target/sbt-mcp/build.json");
     set_edition(&served, "before attaching");
-    served.sbt.type_line("set version := \"users-own\"; version");
-    served.wait_for_screen("users-own");
+    served.enter("set version := \"users-own\"; version");
+    served.wait_for_screen("[info] users-own");
     let mut client = served.client();
     assert_has(&client.sbt("description"), "succeeded", &["before attaching", "Reloaded the build first: edition.sbt"]);
 
@@ -58,7 +58,11 @@ fn an_edited_version_needs_a_reboot(mut served: Served) {
     let mut client = served.client();
     set_version(&served.build, "1.9.9");
     assert_has(&client.sbt("nothing"), "not_run", &["asks for sbt 1.9.9", "`reboot`"]);
-    assert_has(&client.sbt("reboot; sbtVersion"), "succeeded", &["[info] 1.9.9"]);
+    assert_has(
+        &client.complete(json!({"command": "reboot; sbtVersion", "timeout": 120})),
+        "succeeded",
+        &["[info] 1.9.9"],
+    );
     assert_has(&client.sbt("shutdown"), "succeeded", &["has shut down"]);
     harness::wait_until("sbt has exited", SOON, || !served.sbt.is_running());
     assert_has(&client.sbt("nothing"), "not_run", &["sbt server is not running"]);
@@ -96,10 +100,12 @@ fn a_broken_build_fails_every_call_and_never_leaves_a_prompt() {
 /// The failed load deletes a folder whose birth dates the last good one, and the test run makes it again.
 fn a_failed_reload_of_the_users_is_not_taken_for_a_load(served: &Served) {
     served.build.write("edition.sbt", "description := oops\n");
-    served.sbt.type_line("reload");
+    served.enter("reload");
     served.wait_for_screen(PROMPT);
-    served.sbt.type_line("i");
+    assert_has(&served.client().sbt("touch never"), "not_run", &["ask the user to press r"]);
+    served.sbt.type_keys("i");
     served.wait_for_screen("Ignoring load failure");
+    served.build.remove("project/target/sbt-mcp/build.json");
     assert_has(&client(&served.build, &["--no-reload"]).sbt("core/test"), "succeeded", &["--no-reload"]);
     served.build.remove("project/target/sbt-mcp/build.json");
     assert_has(&served.client().sbt("touch never"), "not_run", &["oops"]);
@@ -117,6 +123,9 @@ fn a_load_that_is_cut_short_leaves_no_prompt(served: &Served) {
 
     for (n, ending) in [(2, None), (3, Some(Signal::SIGKILL))] {
         let mut doomed = served.client();
+        // Any disconnect sets off the automatic reload, so an earlier one must be over before the next edit.
+        set_edition(served, "mended");
+        assert_has(&doomed.sbt("nothing"), "succeeded", &[]);
         break_slowly(n);
         doomed.call("sbt", json!({"command": "reload", "wait_for": "loading project definition"}));
         match ending {

@@ -28,7 +28,7 @@ fn we_wait_behind_another_client_and_leave_its_command_alone() {
 fn we_wait_behind_the_users_console() {
     let served = shared();
     let mut client = served.client();
-    served.sbt.type_line("empty/console");
+    served.enter("empty/console");
     served.wait_for_screen("scala>");
     assert_has(
         &client.complete(json!({"command": "touch never", "timeout": 1})),
@@ -36,9 +36,9 @@ fn we_wait_behind_the_users_console() {
         &["never started", "`empty/console`"],
     );
     let id = client.begin_call("sbt", json!({"command": "say after"}));
-    served.sbt.type_line("6 * 7");
-    served.wait_for_screen("Int = 42");
-    served.sbt.type_line(":quit");
+    served.sbt.type_keys("6 * 7\r");
+    served.wait_for_screen("= 42");
+    served.sbt.type_keys(":quit\r");
     assert_has(&client.result(id), "succeeded", &["after"]);
     assert!(!served.build.root.join("never").exists());
 }
@@ -48,7 +48,7 @@ fn the_users_cancel_is_reported_as_that() {
     let served = shared();
     let mut client = served.client();
     client.call("sbt", json!({"command": "slow 600", "wait_for": "tick 2"}));
-    served.sbt.type_line("cancel");
+    served.sbt.type_keys("cancel\r");
     assert_has(&client.call("sbt_output", json!({})), "cancelled", &["by the user"]);
     served.assert_serves_another_client();
 }
@@ -62,7 +62,7 @@ fn results_say_when_sbt_is_on_another_project_or_scala_version() {
     assert_has(&ours.sbt("name"), "succeeded", &["current project is core"]);
     assert_eq!(ours.sbt("project /").get("notes"), None);
 
-    served.sbt.type_line("++2.12.19!");
+    served.enter("++2.12.19!");
     served.wait_for_screen("Forcing Scala version to 2.12.19");
     assert_has(&ours.sbt("nothing"), "succeeded", &["on Scala 2.12.19"]);
     served.build.remove("project/target/sbt-mcp/build.json");

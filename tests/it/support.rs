@@ -9,6 +9,7 @@ use std::{
 };
 
 use harness::{Build, Client, UserSbt, wait_until};
+use sbt_mcp::log::lines::plain;
 use serde_json::Value;
 
 /// Tests are short-lived, and these cut the JVM's start-up work to a third.
@@ -66,13 +67,24 @@ impl Served {
         assert_has(&result, "succeeded", &["still serving"]);
     }
 
+    /// Types a command at the user's prompt.
+    pub fn enter(&self, command: &str) {
+        let is_at_prompt = || self.screen().lines().last().is_some_and(|line| line.starts_with("sbt:"));
+        wait_until("the shell prompts", SOON, is_at_prompt);
+        self.sbt.type_keys(&format!("{command}\r"));
+    }
+
     #[track_caller]
     pub fn wait_for_screen(&self, text: &str) {
         let deadline = Instant::now() + SOON;
         wait_until(text, SOON * 2, || {
-            assert!(Instant::now() < deadline, "the user does not see {text:?} in:\n{}", self.sbt.screen());
-            self.sbt.screen().contains(text)
+            assert!(Instant::now() < deadline, "the user does not see {text:?} in:\n{}", self.screen());
+            self.screen().contains(text)
         });
+    }
+
+    fn screen(&self) -> String {
+        self.sbt.screen().lines().map(plain).filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File, OpenOptions},
-    io::Write,
+    fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    thread,
 };
 
+use nix::pty::{Winsize, openpty};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -23,8 +25,8 @@ pub struct Build {
 /// An sbt that sbt-mcp did not start. It ends when this is dropped, or when this process dies.
 pub struct UserSbt {
     supervisor: Child,
-    console: PathBuf,
-    log: PathBuf,
+    keyboard: File,
+    screen: PathBuf,
 }
 
 impl Build {
@@ -91,30 +93,31 @@ impl Build {
         sbt
     }
 
-    /// Starts sbt and does not wait.
+    /// Starts sbt on a terminal and does not wait. On a pipe, its shell loses keys and its `reboot` hangs.
     pub fn spawn_sbt(&self, sbt_mcp: &Path) -> UserSbt {
-        let (console, log) = (self.scratch.path().join("console"), self.scratch.path().join("sbt.log"));
-        if !console.exists() {
-            assert!(Command::new("mkfifo").arg(&console).status().unwrap().success());
-        }
-        let output = File::create(&log).unwrap();
+        let terminal = openpty(&Winsize { ws_row: 50, ws_col: 300, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
         let mut command = self.command(sbt_mcp);
-        command.args(["supervise", "--", "sh", "-c", r#"exec sbt --server <>"$0""#]).arg(&console);
-        let supervisor =
-            command.stdin(Stdio::piped()).stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
-        UserSbt { supervisor, console, log }
+        command
+            .args(["supervise", "--", "sh", "-c", "exec sbt --server <&1"])
+            .env("TERM", "xterm")
+            .stdin(Stdio::piped());
+        let supervisor = command.stdout(terminal.slave.try_clone().unwrap()).stderr(terminal.slave).spawn().unwrap();
+        let (keyboard, screen) = (File::from(terminal.master), self.scratch.path().join("screen"));
+        let (mut display, mut record) = (keyboard.try_clone().unwrap(), File::create(&screen).unwrap());
+        thread::spawn(move || io::copy(&mut display, &mut record));
+        UserSbt { supervisor, keyboard, screen }
     }
 }
 
 impl UserSbt {
-    /// Types a line into the user's shell.
-    pub fn type_line(&self, line: &str) {
-        writeln!(OpenOptions::new().read(true).write(true).open(&self.console).unwrap(), "{line}").unwrap();
+    /// Types into the user's shell. `\r` is Enter.
+    pub fn type_keys(&self, keys: &str) {
+        (&self.keyboard).write_all(keys.as_bytes()).unwrap();
     }
 
-    /// All that the user has seen.
+    /// All that the user has seen, with its escapes.
     pub fn screen(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
+        String::from_utf8_lossy(&fs::read(&self.screen).unwrap()).into_owned()
     }
 
     pub fn is_running(&mut self) -> bool {
