@@ -23,7 +23,7 @@ use std::{
 use tokio::{
     sync::watch,
     task::JoinSet,
-    time::{interval, sleep_until, timeout},
+    time::{interval_at, sleep, sleep_until, timeout},
 };
 
 use self::{launch::OwnServer, session::Session, turn::Turn};
@@ -32,6 +32,7 @@ use crate::{config::Config, log::store, run::Run, sbt::command::Plan, wire::tool
 const REMEMBERED_RUNS: usize = 100;
 /// `watch` sees a line at most this late.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
+const PRUNE_DELAY: Duration = Duration::from_millis(5);
 /// How long our exit waits for cancelled commands. Some hosts send SIGKILL after half a second.
 const EXIT_GRACE: Duration = Duration::from_millis(400);
 
@@ -91,6 +92,7 @@ impl Engine {
     /// Cancels every run, leaves the user's servers in order, and ends our own.
     pub async fn shut_down(&self) {
         self.runs().iter().for_each(|run| run.cancel());
+        self.builds.lock().unwrap().keys().for_each(|root| store::prune(root));
         let builds: Vec<_> = self.builds.lock().unwrap().values().cloned().collect();
         let leave = |build: Arc<Build>| async move {
             if let Ok(mut session) = timeout(EXIT_GRACE, build.session.lock()).await {
@@ -114,9 +116,7 @@ impl Engine {
 
 /// Does a run's housekeeping while sbt works, and answers for it if its task panics.
 async fn attend(run: Arc<Run>, mut work: tokio::task::JoinHandle<()>) {
-    let root = run.root.clone();
-    tokio::task::spawn_blocking(move || store::prune(&root));
-    let mut flushes = interval(FLUSH_INTERVAL);
+    let mut flushes = interval_at((Instant::now() + FLUSH_INTERVAL).into(), FLUSH_INTERVAL);
     let outcome = loop {
         tokio::select! {
             outcome = &mut work => break outcome,
@@ -126,6 +126,9 @@ async fn attend(run: Arc<Run>, mut work: tokio::task::JoinHandle<()>) {
     if let Err(panic) = outcome {
         Halt::new(Status::Failed, format!("sbt-mcp itself failed, which is a bug: {panic}")).end(&run);
     }
+    // After the answer has gone out.
+    sleep(PRUNE_DELAY).await;
+    tokio::task::spawn_blocking(move || store::prune(&run.root));
 }
 
 impl Build {

@@ -156,6 +156,10 @@ impl<'a> Turn<'a> {
                 verdict = self.run_job(job).await;
             }
         }
+        // A step that succeeded without a word and names no test task left no reports to look for.
+        if verdict.is_ok() && !had_output && step.role == Role::Plain {
+            self.run.findings.expect_no_reports().await;
+        }
         let activity = self.run.findings.end_step(verdict.is_ok()).await;
         if outcome == Outcome::LoadFailed {
             self.mark_broken();

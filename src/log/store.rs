@@ -42,7 +42,7 @@ pub fn is_live(journal: &Path) -> bool {
     File::open(journal).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-/// Deletes the oldest ended runs, of any process, beyond the limits. The newest ended run always stays.
+/// Deletes the oldest ended runs, of any process, beyond the limits. The newest always stays.
 pub fn prune(root: &Path) {
     let mut runs: Vec<_> =
         journals(root).map(|path| (fs::metadata(&path).and_then(|m| m.modified()).ok(), path)).collect();
@@ -51,8 +51,8 @@ pub fn prune(root: &Path) {
     for (rank, (_, journal)) in runs.iter().enumerate() {
         let log = journal.with_extension("log");
         bytes += fs::metadata(&log).map_or(0, |metadata| metadata.len());
-        // Rank 0 is the run that is starting.
-        if (rank >= KEPT_RUNS || (bytes > KEPT_BYTES && rank > 1)) && !is_live(journal) {
+
+        if (rank >= KEPT_RUNS || (bytes > KEPT_BYTES && rank > 0)) && !is_live(journal) {
             let _ = (fs::remove_file(log), fs::remove_file(journal));
         }
     }

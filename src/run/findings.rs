@@ -44,9 +44,13 @@ impl Findings {
         }
     }
 
+    pub async fn expect_no_reports(&self) {
+        *self.scanner.lock().await = None;
+    }
+
     pub async fn end_step(self: &Arc<Self>, succeeded: bool) -> TestActivity {
         self.harvest().await;
-        *self.scanner.lock().await = None;
+        self.expect_no_reports().await;
         self.digest(|digest| digest.end_step(succeeded)).unwrap_or(TestActivity::Unknown)
     }
 
@@ -58,6 +62,9 @@ impl Findings {
 
     /// Reads the reports that are new.
     pub async fn harvest(self: &Arc<Self>) {
+        if self.scanner.lock().await.is_none() {
+            return;
+        }
         let findings = self.clone();
         let read = move || {
             let mut scanner = findings.scanner.blocking_lock();

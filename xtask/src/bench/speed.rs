@@ -1,6 +1,6 @@
 //! Time and memory.
 
-use std::{fs, path::Path, process::Stdio, thread, time::Duration, time::Instant};
+use std::{cell::RefCell, fs, path::Path, process::Stdio, thread, time::Duration, time::Instant};
 
 use harness::{Build, Client};
 use serde_json::json;
@@ -28,7 +28,10 @@ pub fn noop(binary: &Path) {
     let sbt = build.start_sbt(binary);
     let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(&mut build.command(binary)));
     compare(&mut bare, &mut mcp, "compile", 100);
-    let [floor, ours] = compare(&mut bare, &mut mcp, "compile", 400);
+    let bare = RefCell::new(bare);
+    let send = |line: &str| assert!(bare.borrow_mut().run(line).0);
+    let [floor, ordered, ours] =
+        race(399, [&mut || send("compile"), &mut || send("; compile"), &mut || succeed(&mut mcp, "compile")]);
     let [run] = race(50, [&mut || shell(binary, &["run", "compile"])]);
     let [thin] = race(7, [&mut || shell("sbt".as_ref(), &["--jvm-client", "compile"])]);
     let idle = idle(&mcp);
@@ -39,6 +42,10 @@ pub fn noop(binary: &Path) {
         "  MCP: {ours:.1} ms, {:.3} times bare (target 1.05), {:.0} times faster than --jvm-client (25)",
         ours / floor,
         thin / ours
+    );
+    println!(
+        "  bare socket with the `; ` that keeps a failure's last lines: {ordered:.1} ms; MCP is {:.3} times that",
+        ours / ordered
     );
     println!("  sbt-mcp run: {run:.1} ms, {:.0} times faster than --jvm-client (15)", thin / run);
     println!("Idle after 500 calls, connected: {idle}");
