@@ -189,7 +189,7 @@ impl Turn<'_> {
         if let Some(child) = restart {
             child.tree.end().await;
         }
-        self.run.findings.end_step(false).await;
+        self.run.findings.harvest().await;
         Halt::new(stop.status(), note).end(self.run);
     }
 }

@@ -16,6 +16,7 @@ use super::{
     until,
 };
 use crate::{
+    digest::TestActivity,
     log::lines::Piece,
     process::{Launch, ProcessTree},
     run::Run,
@@ -160,7 +161,14 @@ impl<'a> Turn<'a> {
         if verdict.is_ok() && !had_output && step.role == Role::Plain {
             self.run.findings.expect_no_reports().await;
         }
-        let activity = self.run.findings.end_step(verdict.is_ok()).await;
+        let activity = match &verdict {
+            // A step that was cut short stays open, so that the digest seeks no cause for a failure.
+            Err(Halt { status: Status::TimedOut | Status::Cancelled, .. }) => {
+                self.run.findings.harvest().await;
+                TestActivity::Unknown
+            }
+            _ => self.run.findings.end_step(verdict.is_ok()).await,
+        };
         if outcome == Outcome::LoadFailed {
             self.mark_broken();
         }

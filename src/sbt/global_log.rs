@@ -9,12 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::transcript::is_library_frame;
 use crate::log::lines::plain;
 
 const WINDOW_BYTES: u64 = 256 << 10;
 const AFTER_EXCEPTION: &str = "[error] Use 'last' for the full log.";
 const EXEC: &str = "[debug] > Exec(";
-const LIBRARY_FRAMES: [&str; 6] = ["sbt.", "xsbt.", "scala.", "java.", "jdk.", "sun."];
 
 /// The errors that ended the exec with this id. If it `showed_errors`, only an exception can still be missing.
 pub fn unreported_errors(root: &Path, exec_id: &str, showed_errors: bool) -> Vec<String> {
@@ -39,11 +39,8 @@ fn errors(log: &str, only_exception: bool) -> Vec<String> {
         let start = lines[..end].iter().rposition(|line| line.starts_with(EXEC)).unwrap_or(0);
         lines = lines.drain(start..end).collect();
     }
-    let is_library_frame = |line: &str| {
-        line.strip_prefix("[error] \tat ")
-            .is_some_and(|frame| LIBRARY_FRAMES.iter().any(|name| frame.starts_with(name)))
-    };
-    lines.retain(|line| line.starts_with("[error]") && line != AFTER_EXCEPTION && !is_library_frame(line));
+    let is_telling = |text: &str| !is_library_frame(text.trim_start_matches(' '));
+    lines.retain(|line| line.strip_prefix("[error]").is_some_and(is_telling) && line != AFTER_EXCEPTION);
     lines
 }
 

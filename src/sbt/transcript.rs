@@ -5,18 +5,7 @@ use std::mem;
 use super::{dialect::Dialect, framing::Stream, message::Level};
 use crate::log::lines::{LineSplitter, Piece};
 
-/// Frames that every failed task has, and that explain nothing.
-const ENGINE_FRAMES: [&str; 9] = [
-    "sbt.std.",
-    "sbt.Execute",
-    "sbt.ConcurrentRestrictions",
-    "sbt.CompletionService",
-    "sbt.internal.util.ErrorHandling",
-    "sbt.internal.util.$tilde",
-    "scala.Function1.$anonfun$compose",
-    "java.util.concurrent.",
-    "java.lang.Thread.run",
-];
+const LIBRARY_PACKAGES: [&str; 7] = ["sbt.", "xsbt.", "lmcoursier.", "scala.", "java.", "jdk.", "sun."];
 
 pub struct Transcript {
     has_console: bool,
@@ -25,7 +14,7 @@ pub struct Transcript {
     /// Stack traces that the console announced and left out. They come as log messages alone.
     suppressed_traces: u32,
     /// sbt asks what to do about a failed load.
-    pub at_load_prompt: bool,
+    at_load_prompt: bool,
     pub saw_cancel: bool,
     pub saw_repl: bool,
 }
@@ -64,7 +53,7 @@ impl Transcript {
             Level::Info => "info",
         };
         let (mut splitter, mut pieces) = (LineSplitter::default(), Vec::new());
-        for line in message.lines().filter(|line| !(is_trace && is_engine_frame(line))) {
+        for line in message.lines().filter(|line| !(is_trace && is_library_frame(line))) {
             splitter.feed(format!("[{label}] {line}\n").as_bytes(), |piece| pieces.push(piece));
         }
         self.observe(pieces)
@@ -85,14 +74,14 @@ impl Transcript {
         for Piece { text, .. } in &pieces {
             self.suppressed_traces += u32::from(text.starts_with("[error] stack trace is suppressed"));
             self.at_load_prompt |= text.contains("Project loading failed: (r)etry");
-            self.saw_cancel |= text == "[warn] Canceling execution...";
+            self.saw_cancel |= text.ends_with("[warn] Canceling execution...");
             self.saw_repl |= text.starts_with("Welcome to Scala ") || text.starts_with("scala> ");
         }
         pieces
     }
 }
 
-fn is_engine_frame(line: &str) -> bool {
-    let frame = line.strip_prefix("\tat ").map(|frame| frame.trim_start_matches("java.base/"));
-    frame.is_some_and(|frame| ENGINE_FRAMES.iter().any(|prefix| frame.starts_with(prefix)))
+/// A frame of sbt or the runtime. In a trace that sbt held back, these would only crowd out the output.
+pub fn is_library_frame(line: &str) -> bool {
+    line.strip_prefix("\tat ").is_some_and(|frame| LIBRARY_PACKAGES.iter().any(|package| frame.starts_with(package)))
 }

@@ -193,7 +193,8 @@ fn a_long_run_outlives_its_call() {
 
     assert_has(&client.call("sbt", json!({"command": "slow 600", "timeout": 2, "wait_for": "tick"})), "running", &[]);
     served.assert_serves_another_client();
-    assert_has(&client.call("sbt_output", json!({})), "timed_out", &[]);
+    let timed_out = client.call("sbt_output", json!({}));
+    assert_eq!((timed_out["status"].as_str(), timed_out.get("problems")), (Some("timed_out"), None));
 }
 
 #[test]

@@ -77,7 +77,9 @@ fn call(client: &mut Client, n: u32, random: &mut fastrand::Rng) {
             client.notify("notifications/cancelled", json!({"requestId": id}));
             let result = wait_for_end(client);
             client.unclaimed.clear();
-            let own: Vec<_> = output_lines(&result).into_iter().filter(|line| line.starts_with('n')).collect();
+            // sbt's own word on the cancel can land in the middle of a line.
+            let text = result["output"].as_str().unwrap_or_default().replace("[warn] Canceling execution...", "");
+            let own: Vec<_> = text.lines().filter(|line| line.starts_with('n')).collect();
             let is_true = if result["status"] == "succeeded" { own == nap } else { result["status"] == "cancelled" };
             assert!(
                 is_true
