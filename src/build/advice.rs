@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{definition::looked_for_suites, server::Server, turn::Turn};
+use super::{server::Server, traces::looked_for_suites, turn::Turn};
 use crate::{
     digest::{TestActivity, nearest},
     sbt::command::{self, Role, Step},

@@ -1,4 +1,4 @@
-//! The files that define a build, and the traces that sbt leaves on disk when it loads them.
+//! The files that define a build.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,8 +10,11 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::root::entries;
-use crate::reports::{self, Project};
+use super::{
+    root::entries,
+    traces::{born_at, changed_at},
+};
+use crate::reports::Project;
 
 const AUTO_RELOAD: &[u8] = b"ReloadOnSourceChanges";
 
@@ -38,7 +41,8 @@ impl Definition {
         let mut definition = Self::default();
         bases.into_iter().for_each(|base| definition.add_folder(base, &["sbt"]));
         let mut meta_build = root.join("project");
-        while meta_build.is_dir() && !meta_build.is_symlink() || meta_build == root.join("project") {
+        // The system's limit on links in one path ends a cycle.
+        while meta_build.is_dir() {
             let sources = WalkDir::new(meta_build.join("src")).into_iter().flatten().filter(|e| e.file_type().is_dir());
             sources.for_each(|folder| definition.add_folder(folder.into_path(), &["scala", "java"]));
             definition.add_folder(meta_build.clone(), &["sbt", "scala", "java"]);
@@ -97,32 +101,6 @@ fn last_deletion(folder: &Path) -> Option<SystemTime> {
         .filter_map(arrival)
         .any(|arrived| arrived + Duration::from_millis(20) >= modified);
     (!explained).then_some(modified)
-}
-
-pub fn changed_at(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).ok().as_ref().map(reports::changed_at)
-}
-
-pub fn born_at(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).ok()?.created().ok()
-}
-
-/// When sbt last tried to load the build, whether or not it could.
-pub fn last_load_attempt(root: &Path) -> Option<SystemTime> {
-    let streams = root.join("project/target/streams/runtime/fullClasspath");
-    ["_global", "$global"].iter().filter_map(|scope| changed_at(&streams.join(scope).join("streams/export"))).max()
-}
-
-/// When any test report was last written.
-pub fn last_test_run(projects: &[Project]) -> Option<SystemTime> {
-    let folders = projects.iter().filter_map(|project| Some(project.test_target.as_ref()?.join("test-reports")));
-    folders.flat_map(|folder| entries(&folder)).filter_map(|report| changed_at(&report)).max()
-}
-
-/// Whether sbt has searched this project's classes for test suites since `time`.
-pub fn looked_for_suites(project: &Project, time: SystemTime) -> bool {
-    let trace = project.test_target.as_ref().map(|target| target.join("streams/test/definedTests/_global/streams/out"));
-    trace.and_then(|trace| changed_at(&trace)).is_some_and(|looked| looked >= time)
 }
 
 pub fn properties_file(root: &Path) -> PathBuf {

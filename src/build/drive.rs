@@ -194,16 +194,6 @@ impl Turn<'_> {
     }
 }
 
-impl Stop {
-    pub(super) fn status(self) -> Status {
-        match self {
-            Self::TimedOut => Status::TimedOut,
-            Self::Cancelled => Status::Cancelled,
-            Self::AskedForInput => Status::Failed,
-        }
-    }
-}
-
 impl Audience<'_> {
     async fn hear(&mut self, piece: Piece) {
         self.had_output = true;

@@ -6,12 +6,16 @@ mod drive;
 pub mod launch;
 mod lifecycle;
 mod prepare;
+mod program;
 mod record;
 pub mod root;
 pub mod server;
 mod session;
+mod survey;
+pub mod traces;
 mod turn;
 pub mod understudy;
+mod verdict;
 
 use std::{
     collections::{HashMap, VecDeque},

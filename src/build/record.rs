@@ -10,7 +10,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::definition::{self, Definition, Fingerprint, born_at};
+use super::{
+    definition::{Definition, Fingerprint},
+    traces::{self, born_at},
+};
 use crate::{log::store, reports::Project, sbt::command::Aliases};
 
 const FILE: &str = "build.json";
@@ -86,14 +89,13 @@ impl Record {
         let Some((epoch, announced)) = self.epoch.as_ref().zip(self.server) else { return SystemTime::UNIX_EPOCH };
         let boot = [epoch.load_attempt, epoch.born].into_iter().flatten().fold(announced, SystemTime::min);
         // A failed load deletes the folder, but a test run makes it again; `set` and `++` make one without a load.
-        let born =
-            epoch.born.filter(|born| definition::last_test_run(&self.projects).is_none_or(|tests| tests < *born));
+        let born = epoch.born.filter(|born| traces::last_test_run(&self.projects).is_none_or(|tests| tests < *born));
         born.zip(epoch.load_attempt).map_or(boot, |(born, attempt)| born.min(attempt).max(boot))
     }
 }
 
 impl Epoch {
     pub fn of(root: &Path, folder: Option<PathBuf>) -> Self {
-        Self { born: folder.as_deref().and_then(born_at), folder, load_attempt: definition::last_load_attempt(root) }
+        Self { born: folder.as_deref().and_then(born_at), folder, load_attempt: traces::last_load_attempt(root) }
     }
 }

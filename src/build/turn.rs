@@ -13,20 +13,17 @@ use super::{
     record::SessionSetting,
     server::Server,
     session::Session,
-    until,
 };
 use crate::{
     digest::TestActivity,
-    log::lines::Piece,
-    process::{Launch, ProcessTree},
     run::Run,
     sbt::{
         command::{Plan, Role, Step},
         connection::RequestError,
         exec::{Kind, Outcome, Stop},
-        global_log, job,
+        global_log,
     },
-    wire::{sbt::ClientJob, tool::Status},
+    wire::tool::Status,
 };
 
 const SETTLE_POLLS: u32 = 200;
@@ -44,7 +41,7 @@ pub struct Turn<'a> {
     pub ran_no_tests: bool,
     pub may_auto_reload: bool,
     pub last_exec: Option<String>,
-    may_serve: bool,
+    pub may_serve: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -217,102 +214,5 @@ impl<'a> Turn<'a> {
             }
             other => self.judge(other).await.map(|()| (true, aside)),
         }
-    }
-
-    pub async fn judge(&mut self, outcome: Outcome) -> Result<(), Halt> {
-        Err(match outcome {
-            Outcome::Succeeded => return Ok(()),
-            Outcome::Failed => Status::Failed.into(),
-            Outcome::LoadFailed => {
-                Halt::new(Status::Failed, "The build does not load. sbt keeps the old one until it does.")
-            }
-            Outcome::CancelledBySomeoneElse => {
-                Halt::new(Status::Cancelled, "Cancelled in sbt, by the user or another client.")
-            }
-            Outcome::Stopped(stop) => self.stopped(stop),
-            Outcome::Withdrawn(stop) if self.has_started => Halt::new(
-                stop.status(),
-                "The rest of the command never started: another client's command came between.",
-            ),
-            Outcome::Withdrawn(stop) => Halt::new(stop.status(), "The command never started."),
-            Outcome::Abandoned(stop) => {
-                Halt::new(stop.status(), "sbt started the command just as it was withdrawn, so it may have run.")
-            }
-            Outcome::Disconnected { started: false } => RequestError::Closed.into(),
-            Outcome::Disconnected { started: true } => self.lost_server().await,
-        })
-    }
-
-    fn stopped(&self, stop: Stop) -> Halt {
-        let seconds = self.timeout.unwrap_or_default().as_secs();
-        let note = match stop {
-            Stop::Cancelled => return Status::Cancelled.into(),
-            Stop::TimedOut => {
-                format!("Stopped after {seconds} s. If it needs longer, call again with a larger `timeout`.")
-            }
-            Stop::AskedForInput => "The command asked for input (the question is in `output`), so it was stopped. \
-                Give the answer as an argument, as with `runMain`; for a dev server, set `wait_for`."
-                .into(),
-        };
-        Halt::new(stop.status(), note)
-    }
-
-    async fn lost_server(&mut self) -> Halt {
-        let ours = self.session.own_server.get();
-        if let Some(child) = ours
-            && tokio::time::timeout(Duration::from_secs(1), child.tree.exited()).await.is_ok()
-        {
-            child.last_words(self.run).await;
-        }
-        let next =
-            if self.session.config.autostart { "starts a new one if need be" } else { "reconnects once sbt is up" };
-        Halt::new(
-            Status::Failed,
-            format!(
-                "Lost the sbt server during the command: it was killed or restarted, ran out of memory, or code that \
-                 is not forked called System.exit. The command was not sent again. The next call {next}."
-            ),
-        )
-    }
-
-    /// sbt 2 only prepares a program, and leaves the running and the verdict to its client.
-    async fn run_job(&mut self, job: ClientJob) -> Result<(), Halt> {
-        let launch = job::launch(job, &self.session.root).map_err(|error| Halt::new(Status::Failed, error))?;
-        let spawned = ProcessTree::spawn(Launch { hold_stdin: self.may_serve, ..launch });
-        let (tree, mut output) =
-            spawned.map_err(|error| Halt::new(Status::Failed, format!("Cannot run the program: {error}.")))?;
-        let mut stop = None;
-        let mut last_call = None;
-        loop {
-            tokio::select! {
-                piece = output.recv() => match piece {
-                    Some(piece) => self.run.append(piece).await,
-                    None => break,
-                },
-                () = self.run.cancelled(), if stop.is_none() => stop = Some(Stop::Cancelled),
-                () = until(self.deadline), if stop.is_none() => stop = Some(Stop::TimedOut),
-                // A daemon that it left behind could hold the pipes open for ever.
-                _ = tree.exited(), if last_call.is_none() => last_call = after(Some(Duration::from_secs(2))),
-                () = until(last_call) => break,
-            }
-            if stop.is_some() {
-                tree.cut_lifeline();
-            }
-        }
-        match (stop, tree.exited().await.and_then(|status| status.code())) {
-            (Some(stop), _) => Err(self.stopped(stop)),
-            (None, Some(0)) => Ok(()),
-            (None, code) => {
-                let line = format!("[error] (run) nonzero exit code returned from runner: {}", code.unwrap_or(1));
-                self.run.append(Piece::line(line)).await;
-                Err(Status::Failed.into())
-            }
-        }
-    }
-}
-
-impl From<RequestError> for Halt {
-    fn from(error: RequestError) -> Self {
-        Self::not_run(format!("sbt did not start the command: {error}. Check that it is up, and call again."))
     }
 }

@@ -113,8 +113,9 @@ impl Protocol {
             }
             "tools/call" => {
                 let CallToolParams { name, arguments } = params(request.params.into())?;
-                let host_patience =
-                    host_patience(meta.io_modelcontextprotocol_client_info.as_ref().or(self.client.as_ref()));
+                // A request of the newer era stands alone, whatever an earlier `initialize` said.
+                let client = if era == Era::Newer { &meta.io_modelcontextprotocol_client_info } else { &self.client };
+                let host_patience = host_patience(client.as_ref());
                 let (arguments, progress_token) = (arguments.unwrap_or_default(), meta.progress_token);
                 return Ok(Directive::Call(ToolCall { id, name, arguments, host_patience, progress_token, era }));
             }

@@ -21,9 +21,9 @@ pub fn unreported_errors(root: &Path, exec_id: &str, showed_errors: bool) -> Vec
     around_reply(root, exec_id).map(|(before, _)| errors(&before, showed_errors)).unwrap_or_default()
 }
 
-/// Whether sbt has answered the exec with this id, and is not yet back at its prompt.
+/// Whether sbt has answered the exec with this id, and has not yet gone on to its prompt or its watch.
 pub fn is_wrapping_up(root: &Path, exec_id: &str) -> bool {
-    around_reply(root, exec_id).is_some_and(|(_, after)| !after.contains("Exec(shell,"))
+    around_reply(root, exec_id).is_some_and(|(_, after)| !after.contains("> Exec("))
 }
 
 fn around_reply(root: &Path, exec_id: &str) -> Option<(String, String)> {

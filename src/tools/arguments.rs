@@ -25,10 +25,11 @@ pub fn parse<T: DeserializeOwned>(name: &'static str, arguments: Value) -> Resul
         other => return Err(format!("The arguments must be a JSON object, not {}.", clip(&other.to_string(), 80))),
     };
     let given = arguments.into_iter().filter(|(_, value)| !value.is_null());
-    let arguments: Value = given
-        .map(|(key, value)| (whole_number(&properties[&key], &value).unwrap_or(value), key))
-        .map(|(v, k)| (k, v))
-        .collect();
+    let normalise = |(name, value): (String, Value)| {
+        let number = whole_number(&properties[&name], &value);
+        (name, number.unwrap_or(value))
+    };
+    let arguments: Value = given.map(normalise).collect();
 
     let mut validators = VALIDATORS.lock().unwrap();
     let validator =

@@ -22,6 +22,9 @@ use crate::{
     wire::tool::{CancelArguments, OutputArguments, RunResult, SbtArguments},
 };
 
+/// Each holds two files open.
+const MAX_OPEN_RUNS: usize = 256;
+
 /// A call that has begun. Dropping it ends only the waiting.
 pub enum Call {
     Refused(Box<RunResult>),
@@ -65,6 +68,11 @@ fn sbt(engine: &Engine, arguments: SbtArguments) -> Result<Wait, String> {
     let root =
         root::find(&engine.config.directory().join(Path::new(directory.unwrap_or("")))).map_err(|e| e.to_string())?;
 
+    if engine.runs().iter().filter(|run| !run.has_ended()).count() >= MAX_OPEN_RUNS {
+        return Err(format!(
+            "{MAX_OPEN_RUNS} commands are waiting already. Let them end, or stop them with sbt_cancel."
+        ));
+    }
     let run = Run::new(&root, &arguments.command, result::problem_budget(engine.config.max_output()));
     if directory.is_none() && root::has_other_worktrees(&root) {
         run.note(format!(

@@ -108,6 +108,15 @@ fn builds_run_side_by_side_on_one_connection_each() {
 }
 
 #[test]
+fn a_server_that_never_answers_is_given_up_on() {
+    let sbt = StandIn::start("1.13.0", |_, _| ());
+    let mut client = sbt.client();
+    assert_has(&client.complete(json!({"command": "compile", "timeout": 1})), "timed_out", &["never started"]);
+    let ids: Vec<_> = (0..257).map(|_| client.begin_call("sbt", json!({"command": "compile"}))).collect();
+    assert_has(&client.result(ids[256]), "not_run", &["256 commands are waiting"]);
+}
+
+#[test]
 fn a_log_that_cannot_be_written_changes_no_verdict() {
     let sbt = StandIn::start("1.13.0", echo);
     sbt.build.write("project/target/sbt-mcp", "a file in the folder's place");

@@ -85,3 +85,17 @@ fn however_we_end_our_command_stops_and_the_users_sbt_lives() {
         served.assert_serves_another_client();
     }
 }
+
+#[test]
+fn calls_work_beside_the_users_watch() {
+    let served = shared();
+    let mut client = served.client();
+    assert_has(&client.sbt("nothing"), "succeeded", &[]);
+    served.enter("~empty/compile");
+    served.wait_for_screen("Monitoring source files");
+    assert_eq!(output_lines(&client.sbt("say beside")), ["[info] beside"]);
+    assert_has(&client.sbt("lastWords"), "failed", &["it broke"]);
+    served.sbt.type_keys("\r");
+    served.enter("say back at the prompt");
+    served.wait_for_screen("[info] back at the prompt");
+}

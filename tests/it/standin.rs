@@ -9,6 +9,7 @@ use std::{
 };
 
 use harness::{Build, Client};
+use sbt_mcp::build::traces::changed_at;
 use serde_json::{Value, json};
 
 use crate::{
@@ -40,13 +41,13 @@ impl StandIn {
         let socket = build.root.with_file_name("sock");
         let (listener, script) = (UnixListener::bind(&socket).unwrap(), Arc::new(script));
         // File times are coarse, and the files must be older than the server.
-        let written = sbt_mcp::build::definition::changed_at(&build.root.join("build.sbt"));
+        let written = changed_at(&build.root.join("build.sbt"));
         harness::wait_until("the clock has moved", crate::support::SOON, || {
             build.write(
                 "project/target/active.json",
                 json!({"uri": format!("local://{}", socket.display())}).to_string(),
             );
-            sbt_mcp::build::definition::changed_at(&build.root.join("project/target/active.json")) > written
+            changed_at(&build.root.join("project/target/active.json")) > written
         });
         let stand_in = Self { build, received: Arc::default() };
         let (root, received) = (stand_in.build.root.clone(), stand_in.received.clone());

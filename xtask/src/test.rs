@@ -17,7 +17,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     println!("Using {}", toolchain::sbt()?.display());
-    // Builds that tests share outlive the test process, so their folder is ours to remove.
+    // Builds that tests share outlive the test process, so their folder is ours to remove. Socket paths must be short.
     let scratch = tempfile::Builder::new().prefix("sbt-mcp").tempdir_in("/tmp")?;
     let mut cargo = crate::cargo();
     cargo.args(["test", "--locked", "--no-fail-fast", "--", "--test-threads=2"]).env("TMPDIR", scratch.path());
