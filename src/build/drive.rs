@@ -105,7 +105,7 @@ impl Turn<'_> {
                     cancelled = true;
                     exec.handle_stop(Stop::Cancelled, Instant::now());
                 }
-                () = until(look_ahead_due) => {
+                () = until(look_ahead_due), if server.dialect.has_console() => {
                     look_ahead_due = after(Some(LOOK_AHEAD_DELAY * 4));
                     load_prompt = global_log::open_load_prompt(&self.session.root);
                     load_prompt.iter().for_each(|_| exec.handle_stop(Stop::Cancelled, Instant::now()));
@@ -178,8 +178,8 @@ impl Turn<'_> {
                  If it never ends, sbt needs a restart."
             }
             _ => {
-                "The command would not stop, and sbt runs nothing else until it does: sbt needs a restart. \
-                 Ask the user to end sbt (Ctrl-C, or kill) and start it again."
+                "The command would not stop, and sbt runs nothing else until it does. Unless it ends by itself, \
+                 sbt needs a restart: ask the user to end sbt (Ctrl-C, or kill) and start it again."
             }
         };
         if !matches!(kind, Kind::Load | Kind::Repl) {

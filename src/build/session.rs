@@ -35,13 +35,23 @@ pub struct Session {
     pub own_server: OwnServer,
     pub record: Record,
     pub server: Option<Arc<Server>>,
+    /// The id of our latest exec, and sbt's current project after it.
+    pub last_seen: Option<(String, String)>,
     /// A copied `active.json` and the tree that it serves, so that we disturb that server only once.
     foreign: Option<(Box<Endpoint>, PathBuf)>,
 }
 
 impl Session {
     pub fn new(root: &Path, config: Arc<Config>, own_server: OwnServer) -> Self {
-        Self { root: root.to_owned(), config, own_server, record: Record::default(), server: None, foreign: None }
+        Self {
+            root: root.to_owned(),
+            config,
+            own_server,
+            record: Record::default(),
+            server: None,
+            last_seen: None,
+            foreign: None,
+        }
     }
 
     pub async fn connect(&mut self, run: &Run, may_start: bool) -> Result<Arc<Server>, Halt> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Halt, record::Survey, server::Server, turn::Turn};
-use crate::sbt::{command::Aliases, exec::Kind};
+use crate::sbt::{command::Aliases, exec::Kind, global_log};
 
 impl Turn<'_> {
     /// The aliases, whether `println` reaches us, and an earlier `++`.
@@ -48,12 +48,14 @@ impl Turn<'_> {
         Ok(None)
     }
 
-    /// The user's shell shares the current project with us, and changing it leaves no trace.
+    /// The user's shell shares the current project with us, and no setting shows it.
     pub async fn find_current_project(&mut self, server: &Server) -> Result<(), Halt> {
         let (root, record) = (&self.session.root, &self.session.record);
         let has_choice = record.projects.len() > 1 || record.projects.iter().any(|project| project.base != *root);
-        self.project = None;
-        if has_choice && server.dialect.has_console() {
+        // Asking costs a whole exec, which is spared when nothing has run since we last knew.
+        let known = self.session.last_seen.take().filter(|(exec, _)| global_log::kept_project_since(root, exec));
+        self.project = known.map(|(_, project)| project);
+        if self.project.is_none() && has_choice && server.dialect.has_console() {
             let (_, aside) = self.run_aside(server, "project", Kind::Task).await?;
             let id = |line: &String| Some(line.strip_prefix("[info] ")?.split_once(" (in build ")?.0.to_owned());
             self.project = aside.lines.iter().find_map(id);

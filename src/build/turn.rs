@@ -81,6 +81,7 @@ impl<'a> Turn<'a> {
                 end.status = Status::Failed;
             }
         }
+        self.session.last_seen = self.last_exec.clone().zip(self.project.clone());
         self.let_sbt_settle().await;
         end.end(self.run);
     }

@@ -15,7 +15,7 @@ use tokio::{
     net::{TcpStream, UnixStream, unix::OwnedReadHalf},
     sync::{mpsc, oneshot},
     task::JoinSet,
-    time::{Instant, timeout_at},
+    time::{Instant, sleep, timeout_at},
 };
 
 use super::{
@@ -27,6 +27,10 @@ use crate::wire::sbt::{Message, ResponseError};
 
 /// Requests other than `sbt/exec` bypass the command queue, so only a frozen or starved server takes this long.
 pub const REQUEST_DEADLINE: Duration = Duration::from_secs(20);
+
+/// This many reads, with no longer gap between any two, are a flood.
+const FLOOD_READS: u64 = 500;
+const BURST_GAP: Duration = Duration::from_millis(5);
 
 /// Dropping it disconnects.
 pub struct Connection {
@@ -140,6 +144,7 @@ impl Connection {
 
 async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message>, routes: Arc<Mutex<Routes>>) {
     let (mut decoder, mut buffer, mut frames) = (Decoder::default(), vec![0; 64 << 10], Vec::new());
+    let (mut last_read, mut reads_in_burst) = (Instant::now(), 0);
     while let Ok(length @ 1..) = socket.read(&mut buffer).await {
         let intact = decoder.feed(&buffer[..length], &mut frames).is_ok();
         let mut events = Vec::new();
@@ -155,6 +160,12 @@ async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message
         }
         if !intact {
             break;
+        }
+        // Waking for each line of a flood takes processor time from sbt, so lines are left to gather.
+        reads_in_burst = if last_read.elapsed() < BURST_GAP { reads_in_burst + 1 } else { 0 };
+        last_read = Instant::now();
+        if reads_in_burst > FLOOD_READS && length < buffer.len() / 2 {
+            sleep(Duration::from_millis(1)).await;
         }
     }
     *routes.lock().unwrap() = Routes { closed: true, ..Routes::default() };

@@ -4,9 +4,11 @@
 //! console. From 1.4 on that log is under the build's root.
 
 use std::{
+    cmp::Reverse,
     fs::{self, File},
     io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use super::transcript::is_library_frame;
@@ -24,6 +26,17 @@ pub fn unreported_errors(root: &Path, exec_id: &str, showed_errors: bool) -> Vec
 /// Whether sbt has answered the exec with this id, and has not yet gone on to its prompt or its watch.
 pub fn is_wrapping_up(root: &Path, exec_id: &str) -> bool {
     around_reply(root, exec_id).is_some_and(|(_, after)| !after.contains("> Exec("))
+}
+
+/// Whether the exec with this id is provably the last that sbt ran, and left the current project alone.
+pub fn kept_project_since(root: &Path, exec_id: &str) -> bool {
+    let files = files(root);
+    // File times are coarse. When the two newest are equal, the other file may be a later command's.
+    let is_tie = files.get(1).is_some_and(|second| modified(second) == modified(&files[0]));
+    let text = files.first().filter(|_| !is_tie).and_then(|path| window(path, true)).unwrap_or_default();
+    let is_whole = text.contains(&format!("Exec(sbtMapExec {exec_id}"));
+    let Some((before, after)) = text.split_once(&format!("Exec(sbtReportResult {exec_id}")) else { return false };
+    is_whole && !before.contains("Exec(project ") && after.matches("> Exec(").count() <= 1
 }
 
 fn around_reply(root: &Path, exec_id: &str) -> Option<(String, String)> {
@@ -62,10 +75,14 @@ pub fn current_command(root: &Path) -> Option<String> {
 /// The newest few, newest first. A server that was killed leaves its files behind.
 fn files(root: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(root.join("target/global-logging")).into_iter().flatten().flatten();
-    let mut files: Vec<_> =
-        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
-    files.sort();
-    files.into_iter().rev().take(3).map(|(_, path)| path).collect()
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.sort_by_cached_key(|path| Reverse(modified(path)));
+    files.truncate(3);
+    files
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
 }
 
 fn window(path: &Path, at_end: bool) -> Option<String> {

@@ -61,6 +61,10 @@ fn results_say_when_sbt_is_on_another_project_or_scala_version() {
     assert_has(&theirs.sbt("project core"), "succeeded", &["current project is core"]);
     assert_has(&ours.sbt("name"), "succeeded", &["current project is core"]);
     assert_eq!(ours.sbt("project /").get("notes"), None);
+    assert_eq!(ours.sbt("nothing").get("notes"), None);
+    assert_has(&ours.sbt("sneakyProject"), "succeeded", &[]);
+    assert_has(&ours.sbt("name"), "succeeded", &["current project is empty"]);
+    assert_eq!(ours.sbt("project /").get("notes"), None);
 
     served.enter("++2.12.19!");
     served.wait_for_screen("Forcing Scala version to 2.12.19");

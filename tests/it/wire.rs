@@ -29,8 +29,7 @@ fn real_traffic_fits_the_schemas() {
     drop(client);
     let earlier = tape.lock().unwrap().len();
     let mut client = served.client();
-    assert_has(&client.sbt("chatty"), "succeeded", &[]);
-    assert_has(&client.sbt("nothingg"), "failed", &[]);
+    assert_has(&client.sbt("chatty; project /; nothingg"), "failed", &[]);
     let tape = tape.lock().unwrap().clone();
     served.build.remove("empty/Bad.scala");
     served.build.write("project/target/active.json", port_file);
@@ -138,7 +137,7 @@ fn readable(tape: &[(bool, Value)], sent: bool) -> String {
             if let Some(last) = messages.pop_if(|last| last["method"] == message["method"]) {
                 text.insert_str(0, last["params"].as_str().unwrap());
             }
-            message["params"] = text.replace("\x1b[0J", "").split("(in build ").next().unwrap().into();
+            message["params"] = text.replace("\x1b[0J", "").split(" (in build ").next().unwrap().into();
         }
         messages.push(message);
     }

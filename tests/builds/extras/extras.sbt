@@ -48,6 +48,7 @@ description / aggregate := false
 sbtVersion / aggregate := false
 
 commands += Command.command("sneakyReload")(state => "reload" :: "touch after-reload" :: state)
+commands += Command.command("sneakyProject")(state => "project empty" :: state)
 commands += Command.command("confirm") { state =>
   println("Really? [Y/n]")
   if (scala.io.StdIn.readLine() == "") "touch confirmed" :: state else state.fail
