@@ -49,6 +49,8 @@ fn doctor_fails_with_a_fix_when_a_call_would() {
     let mut build = Build::new("bank", &["examples/bank"]);
     assert_prints(&build, &["doctor"], 1, "&& sbt` and leave it open");
     assert_prints(&build, &["doctor", "--autostart", "--sbt", "/no/such/sbt"], 1, "FAIL  launcher");
+    // A checkout ends the search upwards, whatever lies in the temporary folder.
+    build.write("../.git/HEAD", "");
     assert_prints(&build, &["doctor", "--directory", ".."], 1, "There is one in");
     build.environment =
         ["SBT_MCP_AUTOSTART", "SBT_MCP_AUTOSTART_TIMEOUT", "SBT_MCP_SBT"].map(|name| (name, "".into())).into();
