@@ -4,7 +4,7 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -12,7 +12,13 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 pub fn changed_at(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).ok().as_ref().map(crate::reports::changed_at)
+    fs::metadata(path).ok().as_ref().map(change_time)
+}
+
+/// The inode's change time, which unlike the modification time cannot be set, forward or back.
+pub fn change_time(metadata: &fs::Metadata) -> SystemTime {
+    let seconds = u64::try_from(metadata.ctime()).unwrap_or(0);
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, u32::try_from(metadata.ctime_nsec()).unwrap_or(0))
 }
 
 pub fn born_at(path: &Path) -> Option<SystemTime> {

@@ -16,7 +16,6 @@ pub mod log;
 pub mod mcp;
 pub mod process;
 pub mod project;
-pub mod reports;
 pub mod run;
 pub mod sbt;
 pub mod tools;

@@ -14,8 +14,6 @@ use crate::{
 /// Words that sbt accepts where a project's name can stand.
 const SCOPES: [&str; 9] =
     ["Compile", "Test", "Runtime", "IntegrationTest", "It", "Global", "ThisBuild", "Zero", "Docker"];
-/// What aggregation costs for a project with nothing to do.
-const COST_OF_A_PROJECT: Duration = Duration::from_millis(70);
 /// The verdict is known, and should not wait long for a hint.
 const HINT_LIMIT: Duration = Duration::from_secs(5);
 
@@ -52,22 +50,6 @@ pub async fn suite_hint(call: &Call<'_>, client: &Client, task: Option<&TestTask
             let matching = names().filter(|name| task.included().any(|pattern| command::matches(pattern, name)));
             format!(" Check the project and the test name filter: {}.", locate(matching.collect()))
         }
-    }
-}
-
-/// Says once, after a `testOnly` that spent long on projects without its suites, how to spare that.
-pub fn suggest_scope(call: &mut Call, step: &Step, elapsed: Duration, has_compiled: bool) {
-    if call.workspace.has_suggested_scope || !step.line.starts_with("testOnly ") {
-        return;
-    }
-    let Some((project, test_time)) = call.run.findings.digest(|digest| digest.only_project()).flatten() else { return };
-    let others = call.workspace.state().projects.len().saturating_sub(1) as u32;
-    let rest = elapsed.saturating_sub(test_time);
-    // How much of a compile was for the suites is not known.
-    let cost = if has_compiled || others < 2 { rest.min(COST_OF_A_PROJECT * others) } else { rest };
-    if cost > Duration::from_secs(1) && call.project.as_ref() != Some(&project) {
-        call.workspace.has_suggested_scope = true;
-        call.run.note(Note::CouldBeScoped(project, step.line.clone()));
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
         lines::{Piece, plain},
         pattern::Pattern,
     },
-    reports::Project,
+    project::Project,
     run::Run,
     sbt::{
         client::Client,
@@ -254,9 +254,6 @@ impl<'a> Driver<'a> {
                         self.replay_warnings(&mut published, subject, ended);
                         self.run.findings.digest(|digest| digest.diagnostics(&published));
                     }
-                    (Action::Compiled(target), Purpose::Command(_)) => {
-                        self.run.findings.digest(|digest| digest.compiled(&target));
-                    }
                     (Action::Logged(message), Purpose::Command(_)) => {
                         self.run.findings.digest(|digest| digest.logged(&message));
                     }
@@ -386,7 +383,7 @@ impl Answer {
     /// Makes this the run's output, with its errors as those of a failed load.
     pub fn show_as_failed_load(self, run: &Run) {
         run.findings.digest(|digest| {
-            digest.begin_load();
+            digest.begin_step(crate::digest::StepContext { is_load: true, ..Default::default() });
             for published in &self.diagnostics {
                 digest.diagnostics(published);
             }

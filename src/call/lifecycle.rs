@@ -23,7 +23,7 @@ use crate::{
 pub async fn reload(call: &mut Call<'_>, client: &Arc<Client>, target: &str) -> Result<(), Ending> {
     let (files, _) = files_to_load(call, client).await?;
     call.observe(Observation::LoadSent { files: files.clone(), keeps_settings: false });
-    call.run.findings.digest(|digest| digest.begin_load());
+    call.run.findings.plan_step(crate::digest::StepContext { is_load: true, ..Default::default() });
     let line = call.workspace.safe_line(client, &client.dialect.load_command(target));
     let (result, _) = call.driver.command(client, line, Kind::Load, Subject::default()).await;
     if !result.as_ref().is_err_and(Ending::is_stop) {
@@ -90,7 +90,6 @@ async fn send_farewell(call: &mut Call<'_>, client: &Arc<Client>, line: String) 
         Ok(()) | Err(Ending::Exec(Outcome::Disconnected { started: true })) => {}
         Err(ending) => return Err(died_first(ending)),
     }
-    call.run.findings.expect_no_reports();
     call.project = None;
     call.observe(Observation::SettingsCleared);
     Ok(())

@@ -171,8 +171,6 @@ pub enum Note {
     NothingChanged(String),
     #[error("sbt did not describe all its projects, so the command ran in all of them.")]
     NotNarrowed,
-    #[error("Only {0} has these suites. `{0}/{1}` spares the time that sbt spends on the other projects.")]
-    CouldBeScoped(String, String),
 
     #[error("There is no project {0}; nearest: {1}.")]
     NoSuchProject(String, String),

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::note::Note;
 use crate::{
+    project::Project,
     project::fingerprint::Fingerprint,
-    reports::Project,
     sbt::{disk::Evaluation, survey::Survey},
 };
 

@@ -14,7 +14,7 @@ use super::{
     verdict::{Ending, Suites, TestVerdict, judge_tests},
 };
 use crate::{
-    digest::{Digest, TestActivity},
+    digest::{StepContext, TestActivity, TestScope, activity_of},
     project::fingerprint::FILE_CLOCK_TICK,
     sbt::{
         client::Client,
@@ -53,7 +53,14 @@ pub async fn run(call: &mut Call<'_>, client: &Arc<Client>, step: &Step, shows: 
     };
     let (sent, began) = (Instant::now(), SystemTime::now() - FILE_CLOCK_TICK);
     let line = call.workspace.safe_line(client, &step.line);
-    call.run.findings.plan_step(&step.line, call.workspace.state().scala_in_force(), call.project.as_deref());
+    call.run.findings.plan_step(StepContext {
+        current_project: call.project.clone(),
+        scala: call.workspace.state().scala_in_force().to_owned(),
+        failing: call.workspace.failing.clone(),
+        is_cross: step.line.starts_with('+') && !step.line.starts_with("++"),
+        test_scopes: step.tests.iter().flat_map(|task| task.key.split(' ')).map(|key| test_scope(call, key)).collect(),
+        ..StepContext::default()
+    });
     let server = client.connection.peer.or_else(|| Some(call.workspace.link.process(client)?.pid));
     let state = call.workspace.state();
     let unreported_warnings = Some(&state.unreported_warnings);
@@ -71,28 +78,23 @@ pub async fn run(call: &mut Call<'_>, client: &Arc<Client>, step: &Step, shows: 
     }
     let tests = match (&step.tests, &ended.log) {
         (Some(task), _) => vec![(task.clone(), TestActivity::Unknown)],
-        (None, Some(log)) => hidden_tests(call, client, log),
+        (None, Some(log)) => hidden_tests(client, log),
         (None, None) => Vec::new(),
     };
-    if result.is_ok() && !ended.had_output && tests.is_empty() {
-        call.run.findings.expect_no_reports();
+    if !tests.is_empty() {
+        call.run.findings.digest(|digest| digest.expect_tests());
     }
-    let activity = if result.as_ref().is_err_and(Ending::is_stop) {
-        // The step stays open, so that the digest seeks no cause for a failure.
-        call.run.findings.harvest();
-        TestActivity::Unknown
-    } else {
-        call.run.findings.end_step(result.is_ok())
-    };
-    let has_begun_tests = activity >= TestActivity::Unknown || ended.fork_died;
-    if result.is_err() && has_begun_tests && call.run.findings.digest(|digest| digest.was_complete()) == Some(false) {
+    if result.as_ref().is_err_and(Ending::is_stop) {
+        call.run.findings.digest(|digest| digest.interrupt());
+    }
+    let activity = call.run.findings.end_step(result.is_ok());
+    if call.run.findings.digest(|digest| digest.was_cut_short()) == Some(true) {
         silence::expect_suites(call.run, client, subject.tests).await;
     }
     if !ended.reported_warnings.is_empty() {
         call.observe(Observation::WarningsReported(ended.reported_warnings));
     }
     call.logs.extend(ended.log);
-    advice::suggest_scope(call, step, sent.elapsed(), ended.has_compiled);
     for (task, _) in tests.iter().filter(|(task, _)| task.is_filtered) {
         disk::forget_passes(&call.workspace.state().projects, task, began);
     }
@@ -125,25 +127,35 @@ pub async fn run(call: &mut Call<'_>, client: &Arc<Client>, step: &Step, shows: 
     Ok(Handed { values: Values::read(ended.shown.lines(), shows), jobs: ended.jobs })
 }
 
+fn test_scope(call: &Call, key: &str) -> TestScope {
+    let scope = &key[..key.rfind(['/', ':']).map_or(0, |at| at + 1)];
+    let is_project = |id: &str| call.workspace.state().projects.iter().any(|project| project.id == id);
+    let (project, rest) = match scope.split_once('/') {
+        Some((id, rest)) if is_project(id) => (Some(id.to_owned()), rest),
+        _ => (None, scope),
+    };
+    TestScope { project, configuration: (!rest.is_empty()).then(|| rest.to_owned()) }
+}
+
 /// The test commands that sbt ran for an alias that we cannot see or a build's own command, and what each logged.
-fn hidden_tests(call: &Call, client: &Client, log: &ExecLog) -> Vec<(TestTask, TestActivity)> {
+fn hidden_tests(client: &Client, log: &ExecLog) -> Vec<(TestTask, TestActivity)> {
     let mut found = Vec::new();
-    let (mut task, mut digest) = (None, None::<Digest>);
+    let (mut task, mut digest) = (None, None::<Vec<String>>);
     for line in log.lines().chain([LogLine::Command(String::new())]) {
         match line {
             LogLine::Command(command) => {
                 let ended = task.zip(digest.take());
-                found.extend(ended.map(|(task, mut digest)| (task, digest.end_step(true))));
+                found.extend(ended.map(|(task, lines)| (task, activity_of(lines.iter().map(String::as_str)))));
                 task = Step::of(&command, client.dialect).tests;
             }
             // A command such as `+test` only queues others.
             LogLine::Evaluating(keys) if task.is_some() && keys.contains("test") => {
-                digest.get_or_insert_with(|| Digest::new(&call.workspace.link.root));
+                digest.get_or_insert_default();
             }
             LogLine::Evaluating(_) => {}
             LogLine::Text(text) => {
                 if let Some(digest) = &mut digest {
-                    digest.line(&text);
+                    digest.push(text);
                 }
             }
         }

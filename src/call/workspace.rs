@@ -32,7 +32,7 @@ pub struct Workspace {
     pub started: Option<Program>,
     /// It is kept, because a cold compiler takes seconds.
     pub(super) evaluator: Option<Evaluator>,
-    pub(super) has_suggested_scope: bool,
+    pub(super) failing: crate::digest::FailingTests,
     /// The id of our latest exec, and sbt's current project after it.
     pub(super) last_seen: Option<(String, String)>,
 }
@@ -46,7 +46,7 @@ impl Workspace {
             ahead: Ahead::default(),
             started: None,
             evaluator: None,
-            has_suggested_scope: false,
+            failing: Default::default(),
             last_seen: None,
         }
     }

@@ -23,11 +23,10 @@ pub struct Evidence {
     pub console: Console,
     pub invocation: Invocation,
     pub loading: bool,
+    pub runs_no_tests: bool,
     pub scala: Option<String>,
     /// Those of the reports, and after [`Evidence::settle`] those of the console too.
     pub outcomes: Outcomes,
-    /// What the reports give, in all.
-    pub test_time: std::time::Duration,
     errors: Causes,
     warnings: Causes,
     failures: Causes,
@@ -58,7 +57,6 @@ impl Evidence {
     }
 
     pub fn report(&mut self, report: Report) {
-        self.test_time = self.test_time.saturating_add(report.time);
         let Report { suite: TestId { suite, project, configuration, .. }, counts, failures, silent, outcome, .. } =
             report;
         self.reported = Counts::sum(self.reported, Some(counts));
@@ -112,6 +110,9 @@ impl Evidence {
     /// Summaries also cover projects without reports, and tell cancelled tests from passed ones. Reports also cover
     /// aborted suites and unknown frameworks.
     pub fn counts(&self, ending: Ending) -> Option<Counts> {
+        if !self.has_tests() {
+            return None;
+        }
         let is_logged = self.console.has_log();
         let said = self.console.tally().counts(is_logged || ending != Ending::Succeeded);
         let (Some(said), Some(reported)) = (said, self.reported) else { return said.or(self.reported) };
@@ -120,7 +121,14 @@ impl Evidence {
         Some(if is_fuller { Counts { failed: said.failed.max(reported.failed), ..said } } else { reported })
     }
 
+    pub fn has_tests(&self) -> bool {
+        !self.runs_no_tests || self.console.failed_tasks.iter().any(FailedTask::is_tests)
+    }
+
     pub fn activity(&self, ending: Ending) -> TestActivity {
+        if !self.has_tests() {
+            return TestActivity::NoSign;
+        }
         let tally = self.console.tally();
         if ending != Ending::Succeeded && self.console.failed_tasks.iter().any(FailedTask::is_tests) {
             return TestActivity::Failed;

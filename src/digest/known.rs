@@ -184,10 +184,6 @@ impl Known {
         self.targets.values_mut().for_each(|files| files.retain(|file| self.errors.contains_key(file)));
     }
 
-    pub(super) fn broken_files(&self, target: &str) -> impl Iterator<Item = &String> {
-        self.targets.get(target).into_iter().flatten()
-    }
-
     /// For a server that does not say what it compiles, and for a project that has been renamed.
     pub(super) fn forget_errors(&mut self, mut is_stale: impl FnMut(&str, bool) -> bool) {
         self.errors.retain(|file, _| !is_stale(file, source_set(file).1));

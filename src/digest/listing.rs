@@ -33,6 +33,8 @@ pub struct Page {
     pub next: Option<usize>,
     /// Whether some message or list was cut.
     pub clipped: bool,
+    /// Whether some problems come after these, and all of them are warnings.
+    pub only_warnings_omitted: bool,
 }
 
 impl Listing {
@@ -59,6 +61,8 @@ impl Listing {
         let end = skipped + choice.chosen.len();
         Page {
             omitted: self.overflow + order[end..].iter().map(|&index| drafts[index].count()).sum::<u64>(),
+            only_warnings_omitted: end < order.len()
+                && order[end..].iter().all(|&index| drafts[index].kind() == ProblemKind::Warning),
             next: (end < order.len()).then_some(end + 1),
             clipped: choice.chosen.iter().any(|(index, problem)| is_clipped(&drafts[*index], problem)),
             problems: choice.chosen.into_iter().map(|(_, problem)| problem).collect(),

@@ -1,6 +1,6 @@
 //! Turns one run's console lines, compiler diagnostics and test reports into `problems` and `tests`.
 //!
-//! Nothing here does I/O, and memory is bounded whatever is fed. `docs/problems.md` gives the rules.
+//! Memory is bounded whatever is fed. `docs/problems.md` gives the rules.
 
 mod cause;
 mod comparison;
@@ -16,7 +16,9 @@ mod invocation;
 mod known;
 mod listing;
 mod nearest;
+mod reader;
 mod report;
+mod reports;
 mod rerun;
 mod stuck;
 mod summary;
@@ -43,13 +45,14 @@ pub use draft::Position;
 pub use known::Known;
 pub use listing::{Listing, Page, json_size};
 pub use nearest::nearest;
+pub use reader::{Digest, FailingTests, StepContext, TestScope, activity_of};
 pub use report::{Failure, Report};
-pub use stuck::{StuckThread, is_own_frame};
+pub use stuck::StuckThread;
 pub use summary::Summary;
 pub use text::fingerprint;
 
 /// What one run has shown so far.
-pub struct Digest {
+struct Steps {
     /// The build's root, with a closing slash.
     root: String,
     /// Of the steps that have ended.
@@ -66,7 +69,7 @@ pub struct Digest {
     stuck: Vec<StuckThread>,
 }
 
-impl Digest {
+impl Steps {
     /// `root` must be canonical, as the paths that sbt prints are.
     pub fn new(root: &Path) -> Self {
         Self {
@@ -124,14 +127,6 @@ impl Digest {
         self.step.diagnostics(&file, causes);
     }
 
-    /// sbt says only once that a file is mended, and that may have been while compiling ahead or to another client.
-    /// So the compile of a target speaks for all its files.
-    pub fn compiled(&mut self, target: &str) {
-        for file in self.known().broken_files(target) {
-            self.diagnostics.files.entry(file.clone()).or_default().is_published = true;
-        }
-    }
-
     /// Takes a report that this run wrote.
     pub fn report(&mut self, report: Report) {
         self.step.report(report);
@@ -140,7 +135,9 @@ impl Digest {
     /// Marks a switch of Scala version. The reports of the version before must have been given already.
     pub fn set_scala(&mut self, version: &str) {
         let ending = if self.step.console.failed_tasks.is_empty() { Ending::Succeeded } else { Ending::Failed };
-        self.step.loading = self.settle(ending).loading;
+        let before = self.settle(ending);
+        self.step.loading = before.loading;
+        self.step.runs_no_tests = before.runs_no_tests;
         self.step.invocation = self.began.0.clone();
         self.step.scala = Some(text::start(version, 60).to_owned());
     }
@@ -174,14 +171,6 @@ impl Digest {
     /// Marks that the forked test JVM is gone, though sbt has not noticed.
     pub fn fork_died(&mut self) {
         self.step.console.add_crash("died");
-    }
-
-    /// If all suites of the last step were in one project, that project and their time.
-    pub fn only_project(&self) -> Option<(String, std::time::Duration)> {
-        let (step, _) = self.ended.as_ref()?;
-        let mut projects = step.outcomes.keys().map(|(_, project)| project.as_ref());
-        let first = projects.next()??;
-        projects.all(|project| project == Some(first)).then(|| (first.clone(), step.test_time))
     }
 
     /// Whether the last step ran to its end, so that no suite can be missing.

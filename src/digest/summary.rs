@@ -26,6 +26,7 @@ pub struct Summary {
     pub failed_by_suite: HashMap<String, u64>,
     pub old_warnings: u64,
     pub rerun: Option<String>,
+    pub notes: Vec<String>,
     /// For the further pages.
     pub listing: Listing,
     /// What is now known of each Scala version, where the run has changed that.
@@ -40,6 +41,13 @@ pub struct Totals {
     pub old_warnings: u64,
     counts: Option<Counts>,
     failed_by_suite: BTreeMap<String, u64>,
+}
+
+impl Summary {
+    /// The problems from number `from` on, counted from 1. As JSON they take at most `budget` bytes.
+    pub fn page(&self, from: usize, budget: usize) -> Page {
+        self.listing.page(from, budget)
+    }
 }
 
 impl Totals {
@@ -79,6 +87,7 @@ impl Totals {
             old_warnings: self.old_warnings,
             rerun: self.comparisons.rerun(),
             learned: self.comparisons.changed(),
+            notes: Vec::new(),
             page,
             listing,
         }

@@ -13,6 +13,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// A project of the build, as sbt describes it.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Project {
+    pub id: String,
+    pub base: PathBuf,
+    /// `Test / target`. sbt 2 does not tell.
+    pub test_target: Option<PathBuf>,
+    /// `moduleName`, after which sbt 2 names the folder with its reports.
+    pub module: Option<String>,
+}
+
 pub fn properties_file(root: &Path) -> PathBuf {
     root.join("project/build.properties")
 }

@@ -18,7 +18,7 @@ use tokio::sync::{oneshot, watch};
 pub use self::findings::Findings;
 use self::journal::Journal;
 use crate::{
-    digest::{Summary, fingerprint, scala_switch},
+    digest::{Summary, fingerprint},
     log::{
         clip,
         file::{LogFile, LogView},
@@ -102,7 +102,7 @@ impl Run {
             listed: HashSet::new(),
         };
         let run = Self {
-            findings: Findings::new(root, &id, problem_budget),
+            findings: Findings::new(root, problem_budget),
             id,
             command: clip(command.trim(), COMMAND_ECHO_BYTES),
             root: root.to_owned(),
@@ -134,9 +134,6 @@ impl Run {
             state.log.append(piece)
         };
         let Some(line) = line else { return };
-        if let Some(version) = scala_switch(&line) {
-            self.findings.switch_scala(version);
-        }
         self.findings.digest(|digest| digest.line(&line));
     }
 
@@ -224,7 +221,8 @@ impl Run {
     pub fn suggested(&self, command: &str) -> bool {
         let state = self.state();
         let Some((_, _, summary)) = &state.end else { return false };
-        let reruns = summary.page.problems.iter().map(|problem| &problem.rerun);
+        let page = summary.page(1, self.findings.budget);
+        let reruns = page.problems.iter().map(|problem| &problem.rerun);
         reruns.chain([&summary.rerun]).any(|rerun| rerun.as_deref() == Some(command))
     }
 
@@ -292,7 +290,7 @@ impl Run {
         let end = self.state().end.clone();
         let so_far = || (Status::Running, self.began.elapsed(), self.findings.summary(Status::Running));
         let (status, elapsed, summary) = end.unwrap_or_else(so_far);
-        let page = if first_problem > 1 { self.findings.page(&summary, first_problem) } else { summary.page };
+        let page = summary.page(first_problem, self.findings.budget);
         let activity = self.activity.lock().unwrap().clone();
         let mut state = self.state();
         let result = RunResult {
@@ -303,7 +301,7 @@ impl Run {
             failed_by_suite: summary.failed_by_suite,
             old_warnings: Some(summary.old_warnings).filter(|count| *count > 0),
             rerun: summary.rerun,
-            notes: state.notes.iter().cloned().chain(self.findings.note()).chain(activity.remark).collect(),
+            notes: state.notes.iter().cloned().chain(summary.notes).chain(activity.remark).collect(),
             ..self.heading(status)
         };
         Snapshot {

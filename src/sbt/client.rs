@@ -22,11 +22,11 @@ use super::{
 };
 use crate::{
     process::scan,
+    project::Project,
     project::{
         declared_version,
         graph::{Folder, Part, Unit},
     },
-    reports::Project,
     wire::sbt::*,
 };
 

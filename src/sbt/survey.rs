@@ -10,8 +10,8 @@ use super::{
     discovery::file_path,
 };
 use crate::{
+    project::Project,
     project::graph::{Node, Part, Unit},
-    reports::Project,
 };
 
 pub const CURRENT_PROJECT: &str = "project";

@@ -216,10 +216,7 @@ impl Pending {
         };
         view.wait_for_matched =
             timeout(limit.unwrap_or(Duration::MAX).min(reply_within), waiting).await.unwrap_or(false);
-        let render = move || {
-            run.findings.harvest();
-            view.render(&run)
-        };
+        let render = move || view.render(&run);
         spawn_blocking(render)
             .await
             .unwrap_or_else(|panic| without_run(None, Ending::Fault(Note::Bug(panic.to_string()))))

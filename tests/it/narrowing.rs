@@ -144,15 +144,11 @@ fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     // Nothing depends on p6 but for this.
     let borrowed = "(LocalProject(\"p6\") / Test / sources).value.filter(_.name == \"Extra.scala\")";
     build.write("p0/reader.sbt", format!("Test / sources ++= {borrowed}"));
-    build.write("slow.sbt", "LocalProject(\"p1\") / Test / testOptions := { Thread.sleep(1500); Nil }");
-    git(build, "add slow.sbt data.csv p0/data.csv p0/reader.sbt");
+    git(build, "add data.csv p0/data.csv p0/reader.sbt");
     git(build, "commit -qm third");
     build.write("p6/src/test/scala/Extra.scala", "object Extra { val ok = J6.ok }");
     assert_has(&since(&mut client, "Test/compile", "HEAD"), "failed", &["changes reach p6", "not found: value J6"]);
     build.remove("p6/src/test/scala/Extra.scala");
-
-    let notes = [(); 3].map(|()| mentions(&client.sbt("testOnly S0"), "`p0/testOnly S0` spares"));
-    assert_eq!(notes.iter().filter(|has_note| **has_note).count(), 1, "{notes:?}");
 }
 
 #[test]

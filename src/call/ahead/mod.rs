@@ -16,11 +16,11 @@ pub use self::work::{Arrival, work};
 use crate::{
     clock::until,
     log::store,
+    project::Project,
     project::{
         graph::{Graph, Part, Unit},
         watcher::Watcher,
     },
-    reports::Project,
     sbt::command::{Step, TaskCall},
 };
 

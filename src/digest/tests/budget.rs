@@ -136,7 +136,7 @@ proptest! {
                 1 => digest.report(report(a, 1, &[(b, format!("{a}\n{b}"))])),
                 2 => {
                     let xml = format!("<testsuite name='a.B'><testcase><error>{a}\n{b}</error></testcase></testsuite>");
-                    crate::reports::parse(xml.as_bytes(), Report::default()).into_iter().for_each(|report| digest.report(report));
+                    crate::digest::reports::parse(xml.as_bytes(), Report::default()).into_iter().for_each(|report| digest.report(report));
                 }
                 3 if number % 2 == 0 => digest.set_scala(a),
                 3 => _ = digest.end_step(number % 3 == 0),

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::*;
+use super::{Steps as Digest, *};
 use crate::wire::tool::{Problem, ProblemKind};
 
 /// A build in which every file lies in `src`, except the library `Lib.scala`.

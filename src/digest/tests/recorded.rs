@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::*;
-use crate::reports::Sources;
+use crate::digest::reports::Sources;
 
 #[test]
 fn the_console_alone_explains_the_recorded_cases() {

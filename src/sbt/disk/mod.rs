@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{command::TestTask, dialect::Dialect, discovery::Endpoint};
 use crate::{
     files::{born_at, changed_at, matching},
-    reports::Project,
+    project::Project,
 };
 
 /// One evaluation of the build's settings. At each load, `set` and `++`, sbt makes a new folder and deletes the last.

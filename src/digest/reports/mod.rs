@@ -7,31 +7,21 @@ mod tests;
 mod walk;
 
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::BufReader;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use crate::digest::{Known, Report};
+use crate::files::change_time;
+use crate::project::Project;
 
 pub use junit::parse;
 pub use sources::Sources;
 
 /// A larger report is not read. The parser holds one message at a time, and this bounds that message.
 pub const MAX_REPORT_BYTES: u64 = 16 << 20;
-
-/// A project of the build, as sbt describes it.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Project {
-    pub id: String,
-    pub base: PathBuf,
-    /// `Test / target`. sbt 2 does not tell.
-    pub test_target: Option<PathBuf>,
-    /// `moduleName`, after which sbt 2 names the folder with its reports.
-    pub module: Option<String>,
-}
 
 /// Collects the reports written since a step began.
 pub struct ReportScanner {
@@ -64,7 +54,7 @@ impl ReportScanner {
         for (folder, project) in &folders {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let Ok(metadata) = entry.metadata() else { continue };
-                let state = (changed_at(&metadata), metadata.len());
+                let state = (change_time(&metadata), metadata.len());
                 if state.0 >= self.since && metadata.is_file() && entry.path().extension() == Some("xml".as_ref()) {
                     fresh.push((state, entry.path(), folder, project));
                 }
@@ -143,10 +133,4 @@ impl ReportScanner {
 /// The `it` of `it-reports`, if this is named like a folder of sbt's reports.
 fn configuration(folder: &Path) -> Option<&str> {
     folder.file_name()?.to_str()?.strip_suffix("-reports")
-}
-
-/// The inode's change time, which unlike the modification time cannot be set, forward or back.
-pub fn changed_at(metadata: &Metadata) -> SystemTime {
-    let seconds = u64::try_from(metadata.ctime()).unwrap_or(0);
-    SystemTime::UNIX_EPOCH + Duration::new(seconds, u32::try_from(metadata.ctime_nsec()).unwrap_or(0))
 }

@@ -1,9 +1,11 @@
 //! Tests of finding reports and sources in real folders.
 
+use std::time::Duration;
+
 use tempfile::TempDir;
 
 use super::*;
-use crate::digest::{Digest, Locate, SourceName};
+use crate::digest::{Locate, SourceName, Steps as Digest};
 use crate::wire::tool::Status;
 
 const REPORT: &str = r#"<?xml version='1.0' encoding='UTF-8'?>
@@ -78,7 +80,7 @@ fn an_old_report_is_not_read_even_if_dated_in_the_future() {
     let build = Build::new();
     let file = File::open(build.write("core/target/test-reports/TEST-a.A.xml", REPORT)).unwrap();
     file.set_modified(SystemTime::now() + Duration::from_secs(3600)).unwrap();
-    let since = changed_at(&file.metadata().unwrap()) + Duration::from_nanos(1);
+    let since = change_time(&file.metadata().unwrap()) + Duration::from_nanos(1);
     assert!(harvest(&mut ReportScanner::new(build.0.path(), &[], since)).is_empty());
 }
 
