@@ -13,6 +13,8 @@ use serde_json::json;
 
 use crate::support::*;
 
+crate::case::cases!("shortcuts": ahead_loses_an_edit);
+
 /// Many times the pause after which it starts.
 const LONG_ENOUGH: Duration = Duration::from_secs(2);
 

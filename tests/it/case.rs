@@ -1,6 +1,11 @@
 //! Runs a folder of `tests/cases` on real sbt.
 
-use std::{collections::BTreeMap, fs, time::Instant};
+use std::{
+    collections::BTreeMap,
+    fs,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use harness::{Bare, Build, Client};
 use serde::Deserialize;
@@ -31,14 +36,19 @@ struct Case {
 struct Step {
     sbt: Option<Value>,
     status: Value,
+    first_reply: bool,
     has: Vec<String>,
     lacks: Vec<String>,
     problems_have: Vec<String>,
     rerun: Option<String>,
     within: Option<u64>,
     write: BTreeMap<String, String>,
+    link: BTreeMap<String, String>,
     remove: Option<String>,
     other_client: Option<String>,
+    commit: bool,
+    pause: u64,
+    files: BTreeMap<String, Value>,
 }
 
 pub fn check(group: &str, name: &str) {
@@ -56,6 +66,12 @@ impl Step {
         for (path, content) in &self.write {
             build.write(path, content);
         }
+        for (path, target) in &self.link {
+            build.link(path, target);
+        }
+        if self.commit {
+            commit_all(build);
+        }
         if let Some(folder) = &self.remove {
             // sbt may be writing its log there.
             harness::wait_until("the folder is gone", SOON, || fs::remove_dir_all(build.root.join(folder)).is_ok());
@@ -63,11 +79,17 @@ impl Step {
         if let Some(command) = &self.other_client {
             assert!(Bare::connect(build).run(command).0, "{command}");
         }
+        // What must not happen has no condition to wait for.
+        sleep(Duration::from_secs(self.pause));
+        for (path, allowed) in &self.files {
+            let text = build.read(path);
+            assert!(one_or_more(allowed).contains(&text.as_str().into()), "{path} is {text:?}, not {allowed}");
+        }
         let Some(arguments) = self.sbt else { return };
         let began = Instant::now();
-        let result = client.complete(arguments);
+        let result = if self.first_reply { client.call("sbt", arguments) } else { client.complete(arguments) };
         assert!(self.within.is_none_or(|limit| began.elapsed().as_secs() < limit), "too late: {result:#}");
-        let allowed = self.status.as_array().cloned().unwrap_or(vec![self.status]);
+        let allowed = one_or_more(&self.status);
         assert!(allowed.contains(&result["status"]), "not {allowed:?}: {result:#}");
         for (texts, part, wanted) in [
             (&self.has, &result, true),
@@ -87,4 +109,8 @@ impl Step {
             }
         }
     }
+}
+
+fn one_or_more(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

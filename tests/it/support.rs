@@ -188,3 +188,11 @@ pub fn git(build: &Build, arguments: &str) {
     let output = build.command("git").args(identity).args(arguments.split(' ')).output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }
+
+/// Makes the build a git checkout with one commit, in which only `target` is ignored.
+pub fn commit_all(build: &Build) {
+    build.write(".gitignore", "target\n");
+    for command in ["init -q", "add .", "commit -qm first"] {
+        git(build, command);
+    }
+}

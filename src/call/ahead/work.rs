@@ -47,6 +47,7 @@ const MAX_DISTURBANCES: u32 = 10;
 
 const REWRITING_SETTINGS: [&str; 4] =
     ["scalafmtOnCompile", "scalafixOnCompile", "javafmtOnCompile", "scalariformAutoformat"];
+const REWRITING_OPTIONS: [&str; 2] = ["-rewrite", "-quickfix"];
 const REWRITING_PLUGINS: [&str; 3] = ["AutomateHeaderPlugin", "AutomateScalafmtPlugin", "AutomateJavaFormatterPlugin"];
 /// These always hook into a compile, and do nothing there unless one of the settings above is on.
 const CHECKED_PLUGINS: [&str; 3] = ["ScalafmtPlugin", "ScalafixPlugin", "JavaFormatterPlugin"];
@@ -217,6 +218,10 @@ impl Session<'_> {
                     return Ok(Some(name));
                 }
             }
+        }
+        let options = self.ask(&format!("show {unit}/compile/scalacOptions")).await?.concat();
+        if let Some(option) = REWRITING_OPTIONS.into_iter().find(|option| options.contains(option)) {
+            return Ok(Some(option));
         }
         let plugins = graph.nodes.get(&unit.project).map_or("", |node| &node.plugins);
         Ok(REWRITING_PLUGINS.into_iter().find(|name| plugins.contains(name)))

@@ -62,6 +62,12 @@ impl Build {
         fs::write(path, content).unwrap();
     }
 
+    pub fn link(&self, path: &str, target: &str) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, path).unwrap();
+    }
+
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.root.join(path)).unwrap()
     }
@@ -79,7 +85,9 @@ impl Build {
             "SBT_MCP_AUTOSTART",
             "SBT_MCP_AUTOSTART_TIMEOUT",
             "SBT_MCP_SBT",
+            "SBT_MCP_COMPILE_AHEAD",
             "SBT_MCP_NO_COMPILE_AHEAD",
+            "SBT_MCP_WARM",
         ] {
             command.env_remove(name);
         }
