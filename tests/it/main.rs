@@ -17,6 +17,7 @@ mod programs;
 mod progress;
 mod properties;
 mod protocol;
+mod random;
 mod sbt2;
 mod setup;
 mod sharing;
