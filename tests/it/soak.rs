@@ -1,25 +1,21 @@
 //! Two thousand mixed calls on real sbt, with random cancels and timeouts, beside a second client.
 
-use std::{
-    fs,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    thread,
-    time::Duration,
-};
+use std::{fs, thread, time::Duration};
 
 use harness::Client;
 use serde_json::json;
+use sysinfo::{Pid, ProcessesToUpdate, System};
 
 use crate::support::*;
 
 #[test]
 #[ignore = "takes minutes: cargo xtask test --slow"]
 fn nothing_goes_wrong_or_grows() {
-    let (served, finished) = (Served::new(workbench("soak")), AtomicBool::new(false));
+    let served = Served::new(workbench("soak"));
     thread::scope(|scope| {
         let calls = scope.spawn(|| soak(&served));
         let mut other = served.client();
-        while !finished.fetch_or(calls.is_finished(), Relaxed) {
+        while !calls.is_finished() {
             assert_eq!(output_lines(&other.sbt("complain foreign line")), ["[error] foreign line"]);
             thread::sleep(Duration::from_millis(500));
         }
@@ -28,18 +24,44 @@ fn nothing_goes_wrong_or_grows() {
 }
 
 fn soak(served: &Served) {
-    let (mut client, mut random, mut usage) = (served.client(), fastrand::Rng::with_seed(1), Vec::new());
+    let mut client = served.client();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut samples = Vec::new();
     for n in 1..=2000 {
         call(&mut client, n, &mut random);
         if n % 500 == 0 {
-            let count = |folder: String| fs::read_dir(folder).map_or(0, Iterator::count);
-            let logs = count(format!("{}/project/target/sbt-mcp", served.build.root.display()));
-            usage.push((client.memory("VmRSS").unwrap_or(0), count(format!("/proc/{}/fd", client.pid())), logs));
+            samples.push(Usage::of(&client, served));
         }
     }
-    eprintln!("KiB resident, descriptors and log files, every 500 calls: {usage:?}");
-    let (early, late) = (usage[0], usage[3]);
-    assert!(late.0 <= early.0 + 2048 && late.1 <= early.1 + 2 && late.2 <= 110, "{usage:?}");
+    eprintln!("Every 500 calls: {samples:?}");
+    let [early, .., late] = &samples[..] else { panic!("too few samples") };
+    assert!(late.resident_kib <= early.resident_kib + 2048, "{samples:?}");
+    assert!(late.descriptors <= early.descriptors + 2, "{samples:?}");
+    assert!(late.log_files <= 110, "{samples:?}");
+}
+
+#[derive(Debug)]
+struct Usage {
+    resident_kib: u64,
+    descriptors: usize,
+    log_files: usize,
+}
+
+impl Usage {
+    /// Fails where a figure cannot be had, since a zero would pass for one that does not grow.
+    fn of(client: &Client, served: &Served) -> Self {
+        let pid = Pid::from_u32(client.pid());
+        let mut system = System::new();
+        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
+        let process = system.process(pid).expect("the system lists sbt-mcp");
+        let usage = Self {
+            resident_kib: process.memory() / 1024,
+            descriptors: process.open_files().expect("the system counts open files"),
+            log_files: fs::read_dir(served.build.root.join("project/target/sbt-mcp")).unwrap().count(),
+        };
+        assert!(usage.resident_kib > 0 && usage.descriptors >= 3 && usage.log_files > 0, "{usage:?}");
+        usage
+    }
 }
 
 fn call(client: &mut Client, n: u32, random: &mut fastrand::Rng) {

@@ -1,7 +1,7 @@
 //! Records the traffic with a real sbt, validates it against the schemas, and pins it.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     io::{BufRead, BufReader, Read, Write},
     net::Shutdown,
     os::unix::net::{UnixListener, UnixStream},
@@ -62,6 +62,7 @@ fn real_traffic_fits_the_schemas() {
     ] {
         assert!(tape.iter().any(|(_, message)| message["method"] == method), "no {method} was recorded");
     }
+    insta::assert_snapshot!("terminal", terminal_exchanges(&tape));
     insta::assert_snapshot!("to_sbt", readable(&plain, true));
     insta::assert_snapshot!("from_sbt", readable(&plain, false));
     for (name, scene) in [("reload", reload), ("cancel", cancel), ("input", input)] {
@@ -152,7 +153,7 @@ fn readable(tape: &[(bool, Value)], sent: bool) -> String {
     let mut messages: Vec<Value> = Vec::new();
     for mut message in tape.iter().filter(|(ours, _)| *ours == sent).map(|(_, message)| message.clone()) {
         let is_ours = message["id"].as_str().is_none_or(|id| id.starts_with("sbtMcp"));
-        // sbt's terminal requests come on a timer, and its goodbye belongs to the client before.
+        // `terminal_exchanges` pins sbt's requests. Its goodbye belongs to the client before.
         if !is_ours || message["method"] == "shutdown" {
             continue;
         }
@@ -177,4 +178,24 @@ fn readable(tape: &[(bool, Value)], sent: bool) -> String {
         }
     }
     messages.iter().map(|message| format!("{message}\n")).collect()
+}
+
+/// Each different request of sbt's with our answer, sorted, because they come on a timer.
+fn terminal_exchanges(tape: &[(bool, Value)]) -> String {
+    let mut exchanges = BTreeSet::new();
+    for (_, answer) in tape.iter().filter(|(ours, message)| *ours && message["method"].is_null()) {
+        let (_, request) = tape.iter().find(|(ours, request)| !ours && request["id"] == answer["id"]).unwrap();
+        let [request, answer] = [request, answer].map(|message| {
+            let mut message = message.clone();
+            message["id"] = "ID".into();
+            message
+        });
+        exchanges.insert(format!("{request}\n{answer}\n"));
+    }
+    // One request may go unanswered as a connection closes, but not every one of its kind.
+    for (_, request) in tape.iter().filter(|(ours, message)| !ours && !message["id"].is_null()) {
+        let is_answered = |method: &str| exchanges.iter().any(|exchange| exchange.contains(method));
+        assert!(request["method"].as_str().is_none_or(is_answered), "no answer to {request}");
+    }
+    exchanges.into_iter().collect()
 }
