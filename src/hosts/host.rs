@@ -276,6 +276,11 @@ impl Host {
     }
 }
 
+/// Every file that `setup` may write in a checkout, relative to the folder that the user opens.
+pub fn project_files() -> impl Iterator<Item = &'static str> {
+    Host::value_variants().iter().filter_map(|host| host.profile().project_file).chain(["opencode.jsonc"])
+}
+
 impl Limits {
     /// For the host with this `clientInfo`.
     pub fn of(name: &str, version: &str) -> Self {

@@ -16,6 +16,6 @@ mod site;
 mod trust;
 
 pub use anchor::anchor;
-pub use host::{Host, Limits};
+pub use host::{Host, Limits, project_files};
 pub use inspect::{Fault, Finding, inspect};
 pub use setup::{Setup, list, setup};

@@ -40,9 +40,16 @@ impl LineSplitter {
         Some(self.take(true)).filter(|piece| was_mid_line || !piece.text.is_empty())
     }
 
+    /// The plain text of the line so far. Of a very long line, it is the part that has not been passed on.
+    pub fn unfinished(&self) -> String {
+        plain(&String::from_utf8_lossy(&self.pending))
+    }
+
     fn take(&mut self, ends_line: bool) -> Piece {
+        let text = self.unfinished();
+        self.pending.clear();
         self.mid_line = !ends_line;
-        Piece { text: plain(&String::from_utf8_lossy(&mem::take(&mut self.pending))), ends_line }
+        Piece { text, ends_line }
     }
 }
 
@@ -108,6 +115,15 @@ mod tests {
     #[test]
     fn an_unclosed_escape_or_bad_byte_costs_no_later_line() {
         assert_eq!(lines(b"\x1b]0;title\nnext \xff\n"), ["", "next \u{fffd}"]);
+    }
+
+    #[test]
+    fn an_unfinished_line_can_be_read_and_still_ends_whole() {
+        let mut splitter = LineSplitter::default();
+        splitter.feed(b"first\n\x1b[32mListening", drop);
+        assert_eq!(splitter.unfinished(), "Listening");
+        assert_eq!(splitter.flush(), Some(Piece::line("Listening")));
+        assert_eq!(splitter.unfinished(), "");
     }
 
     #[test]
