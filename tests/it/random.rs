@@ -28,7 +28,7 @@ fn results_follow_from_the_edits_for_long() {
 
 fn walk(rounds: usize) {
     let seed = env::var("SBT_MCP_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    println!("SBT_MCP_TEST_SEED={seed}");
+    eprintln!("SBT_MCP_TEST_SEED={seed}");
     let mut random = Rng::with_seed(seed);
     let mut checkout = Checkout::new();
     // The first owns the server, and so compiles ahead. The second only attaches, and ends first.
@@ -61,7 +61,7 @@ fn walk(rounds: usize) {
 /// No time, less than compiling ahead waits for, into its compile, or past its end.
 fn pause(random: &mut Rng) {
     let milliseconds = random.choice([0, 0, 100, 300, 450, 700, 1500]).unwrap();
-    println!("pause for {milliseconds} ms");
+    eprintln!("pause for {milliseconds} ms");
     sleep(Duration::from_millis(milliseconds));
 }
 
@@ -156,7 +156,7 @@ fn send(name: &str, client: &mut Client, random: &mut Rng) -> Sent {
         arguments["timeout"] = 1.into();
     }
     let cancel_after = Duration::from_millis(random.u64(50..800));
-    println!("{name} sends {arguments}, to be stopped by {stop:?}");
+    eprintln!("{name} sends {arguments}, to be stopped by {stop:?}");
     Sent { call, request: client.begin_call("sbt", arguments), stop, cancel_after }
 }
 
@@ -328,7 +328,7 @@ impl Checkout {
     }
 
     fn commit(&mut self) {
-        println!("commit");
+        eprintln!("commit");
         git(&self.build, "add -A");
         git(&self.build, "commit -q --allow-empty -m edits");
         self.committed = self.current;
@@ -349,7 +349,7 @@ impl Checkout {
         };
         self.edits += 1;
         let source = Source { health, padding: random.usize(..5), revision: self.edits };
-        println!("write {}: {source:?}", file.path());
+        eprintln!("write {}: {source:?}", file.path());
         self.build.write(file.path(), file.text(source));
         *self.current.of(file) = source;
     }
@@ -357,7 +357,7 @@ impl Checkout {
     /// `stopped` is the one other status that the call may have.
     #[track_caller]
     fn judge(&self, call: &Call, result: &Value, stopped: Option<&str>) {
-        println!("  {} is {} after {} s", result["command"], result["status"], result["seconds"]);
+        eprintln!("  {} is {} after {} s", result["command"], result["status"], result["seconds"]);
         assert_eq!(result["command"], call.arguments()["command"], "{result:#}");
         let actual = Verdict::read(result);
         if Some(actual.status.as_str()) != stopped {
