@@ -102,7 +102,8 @@ fn patterns_agree_with_gnu_grep() {
     for source in PATTERNS.map(String::from).into_iter().chain(random_patterns) {
         let select =
             |pattern: Pattern| (1..=LINES.len()).filter(|n| pattern.matches(LINES[n - 1].as_bytes())).collect();
-        let (ours, theirs) = (Pattern::new(&source).ok().map(select), grep(&source, file.path()));
+        let ours = Pattern::new(&source).ok().map(select);
+        let theirs = grep(&source, file.path());
         if ours != theirs && Pattern::new(&source).err() != Some(PatternError::LeadingInterval) {
             disagreements.push(format!("{source:?}: {ours:?}, but grep {theirs:?}"));
         }

@@ -111,7 +111,8 @@ impl Schema {
 fn record(served: &Served, port_file: &str) -> Tape {
     let uri = serde_json::from_str::<Value>(port_file).unwrap()["uri"].as_str().unwrap().replace("local://", "");
     let socket = served.build.root.with_file_name("proxy");
-    let (listener, tape) = (UnixListener::bind(&socket).unwrap(), Tape::default());
+    let listener = UnixListener::bind(&socket).unwrap();
+    let tape = Tape::default();
     served
         .build
         .write("project/target/active.json", json!({"uri": format!("local://{}", socket.display())}).to_string());
@@ -122,7 +123,8 @@ fn record(served: &Served, port_file: &str) -> Tape {
             for (from, mut to, sent) in
                 [(ours.try_clone().unwrap(), theirs.try_clone().unwrap(), true), (theirs, ours, false)]
             {
-                let (tape, mut from) = (shared_tape.clone(), BufReader::new(from));
+                let tape = shared_tape.clone();
+                let mut from = BufReader::new(from);
                 thread::spawn(move || {
                     while let Some(message) = read_frame(&mut from) {
                         tape.lock().unwrap().push((sent, message.clone()));

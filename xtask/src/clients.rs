@@ -14,7 +14,7 @@ const VENV: &str = "target/clients/venv";
 
 pub fn run() -> Result<()> {
     toolchain::sbt()?;
-    let binary = crate::binary("dev")?;
+    let binary = crate::debug_binary()?;
     prepare_python()?;
     prepare_typescript()?;
 

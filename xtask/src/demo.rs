@@ -8,7 +8,8 @@ use serde_json::json;
 
 pub fn run() -> Result<()> {
     toolchain::sbt()?;
-    let (binary, build) = (crate::binary("dev")?, Build::new("bank", &["examples/bank"]).with_sbt());
+    let binary = crate::debug_binary()?;
+    let build = Build::new("bank", &["examples/bank"]).with_sbt();
     println!("Starting `sbt-mcp --autostart` on a copy of examples/bank. The first run downloads sbt and Scala.");
     let mut client = Client::start(build.command(binary).args(["--autostart", "--autostart-timeout", "900"]));
     let calls = [

@@ -9,6 +9,7 @@ mod regen;
 mod test;
 
 use std::{
+    env::consts::{ARCH, OS},
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -16,7 +17,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use harness::{repository, wait_until};
+use harness::{Build, repository, wait_until};
 use sbt_mcp::process::scan;
 
 #[derive(Parser)]
@@ -39,7 +40,7 @@ enum Task {
     Hosts(hosts::Options),
     /// Build this platform's archive, npm tarballs and MCPB bundle in target/dist
     Dist {
-        /// Also install each, and run a failing test through it
+        /// Also install each and run a failing test through it, and try each feature with the archive's binary
         #[arg(long)]
         check: bool,
     },
@@ -63,9 +64,23 @@ fn cargo() -> Command {
     cargo
 }
 
-/// Builds sbt-mcp with the profile `dev` or `release`, and returns its path.
-fn binary(profile: &str) -> Result<PathBuf> {
-    build(&["--profile", profile])
+/// Builds sbt-mcp as the tests have it, and returns its path.
+fn debug_binary() -> Result<PathBuf> {
+    build(&[])
+}
+
+/// Builds the sbt-mcp that goes into the packages, and returns its path.
+fn released_binary() -> Result<PathBuf> {
+    let target = release_target();
+    if which::which("rustup").is_ok() {
+        succeed(Command::new("rustup").args(["--quiet", "target", "add", &target]))?;
+    }
+    build(&["--release", "--target", &target])
+}
+
+/// With musl the binary is static, so it needs no glibc.
+fn release_target() -> String {
+    format!("{ARCH}-{}", if OS == "macos" { "apple-darwin" } else { "unknown-linux-musl" })
 }
 
 fn build(options: &[&str]) -> Result<PathBuf> {
@@ -77,6 +92,15 @@ fn build(options: &[&str]) -> Result<PathBuf> {
         .flatten()
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo named no binary")
+}
+
+/// Makes the build a git checkout with one commit.
+fn commit_all(build: &Build) -> Result<()> {
+    let settings = ["-c", "user.name=xtask", "-c", "user.email=xtask@example.invalid", "-c", "commit.gpgsign=false"];
+    for arguments in ["init -q", "add .", "commit -q --allow-empty -m first"] {
+        succeed(build.command("git").args(settings).args(arguments.split(' ')))?;
+    }
+    Ok(())
 }
 
 fn await_no_process_in(build: &Path) {

@@ -7,13 +7,14 @@ use harness::{Bare, Build, Client};
 use sbt_mcp::log::lines::plain;
 use serde_json::Value;
 
-use super::median;
+use super::timing::median;
 
 pub fn run(binary: &Path) -> Result<()> {
     let build = Build::new("failures", &["tests/builds/failures"]).with_sbt();
     let cases: Vec<Value> = serde_json::from_str(&build.read("cases.json"))?;
     let _sbt = build.start_sbt(binary);
-    let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(&mut build.command(binary)));
+    let mut bare = Bare::connect(&build);
+    let mut mcp = Client::start(&mut build.command(binary));
     let mut tallies = ["raw output", "tail -20", "sbt-mcp"].map(|name| (name, 0, Vec::new()));
     let mut failures = 0;
     for case in &cases {
@@ -21,8 +22,9 @@ pub fn run(binary: &Path) -> Result<()> {
         // The first run compiles, and would make whoever has it look wordier.
         bare.run(&format!("; {command}"));
         let lines: Vec<_> = bare.run(&format!("; {command}")).1.lines().map(plain).collect();
-        let (raw, tail, result) =
-            (lines.join("\n"), lines[lines.len().saturating_sub(20)..].join("\n"), mcp.sbt(command));
+        let raw = lines.join("\n");
+        let tail = lines[lines.len().saturating_sub(20)..].join("\n");
+        let result = mcp.sbt(command);
         let is_failure = case["verdict"] == "failed";
         failures += usize::from(is_failure);
         let replies = [(raw.len(), raw), (tail.len(), tail), (result.to_string().len(), strings(&result))];
@@ -34,7 +36,8 @@ pub fn run(binary: &Path) -> Result<()> {
     }
     println!("The corpus of {} cases:", cases.len());
     for (name, found, sizes) in tallies {
-        let (largest, total) = (sizes.iter().copied().fold(0.0, f64::max), sizes.iter().sum::<f64>());
+        let largest = sizes.iter().copied().fold(0.0, f64::max);
+        let total: f64 = sizes.iter().sum();
         println!(
             "  {name}: the cause in {found} of {failures} failures; bytes: median {:.0}, largest {largest}, total {total}",
             median(sizes)

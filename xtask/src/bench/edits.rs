@@ -2,19 +2,27 @@
 
 use std::{
     cell::Cell,
+    fs,
     path::{Path, PathBuf},
     thread::sleep,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-use harness::{Bare, Build, Client, UserSbt};
+use harness::{Bare, Build, Client, DEADLINE, UserSbt, wait_until};
 use serde_json::{Value, json};
 
-use super::{speed::idle, take_turns, time};
+use super::{
+    speed::{compiling_ahead, idle},
+    timing::{take_turns, time},
+};
 
 /// How long a model thinks between saving a file and its next call.
 const PAUSE: Duration = Duration::from_secs(3);
+/// Before each edit, for the work that sbt's JVM does after a command.
+const SETTLING: Duration = Duration::from_millis(500);
+/// With no command for this long, a new process has asked sbt all that it will.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// With fewer, sbt's JVM is still getting faster from round to round.
 const WARM_UP_EDITS: u32 = 40;
@@ -34,44 +42,55 @@ pub struct OwnBuild {
     command: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Rhythm {
-    Pause,
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Rhythm {
+    /// One edit, and the call at once
     NoPause,
-    /// Ten edits 200 ms apart, and then the call at once.
+    /// Ten edits 200 ms apart, and the call at once
     Burst,
-    /// The pause alone.
-    NoEdit,
+    /// One edit, and the call after 3 s
+    Pause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Contender {
+    Bare,
+    /// The pause without the edit: what the command takes with nothing to compile.
+    BareUnedited,
+    Mcp,
+    Shell,
 }
 
 struct Bench<'a> {
     _sbt: UserSbt,
     build: Build,
     binary: &'a Path,
+    rhythms: &'a [Rhythm],
     edited: Vec<String>,
     edits: Cell<u32>,
     rounds: usize,
 }
 
-pub fn small(binary: &Path) {
+pub fn small(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
     for (projects, scala) in [(1, "2.13.16"), (1, "3.3.6"), (16, "2.13.16")] {
         println!("Projects: {projects}, Scala {scala}");
-        let bench = generated(binary, projects, 20, scala);
+        let bench = generated(binary, rhythms, projects, 20, scala)?;
         let leaf = projects - 1;
         bench.compare(&format!("p{leaf}/test"), None);
         if projects > 1 {
             bench.compare("test", Some("HEAD"));
         }
     }
+    Ok(())
 }
 
-pub fn large(binary: &Path) {
+pub fn large(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
     println!("Projects: 100, with 20,000 files, Scala 2.13.16");
-    let mut bench = generated(binary, 100, 198, "2.13.16");
+    let mut bench = generated(binary, rhythms, 100, 198, "2.13.16")?;
     bench.compare("p99/testOnly p99.Suite", None);
     bench.rounds = 3;
     bench.compare("test", Some("HEAD"));
-    let mut mcp = Client::start(&mut bench.build.command(binary));
+    let mut mcp = compiling_ahead(&bench.build, binary);
     let mut bare = Bare::connect(&bench.build);
     succeed(&mut mcp, json!({"command": "p99/compile"}));
     let [floor, ours] = take_turns(ROUNDS, |turn| match turn {
@@ -80,12 +99,13 @@ pub fn large(binary: &Path) {
     });
     println!("  No-op compile: bare socket {floor:.0} ms, MCP {ours:.0} ms, {:.2} times bare", ours / floor);
     println!("  Idle, watching: {}", idle(&mcp));
+    Ok(())
 }
 
-pub fn own(binary: &Path, own: &OwnBuild) -> Result<()> {
+pub fn own(binary: &Path, rhythms: &[Rhythm], own: &OwnBuild) -> Result<()> {
     let folder = own.build.canonicalize()?;
     let build = Build::new("own", &[folder.to_str().context("the path is not UTF-8")?]);
-    let bench = Bench::new(binary, build, own.edit.clone());
+    let bench = Bench::new(binary, rhythms, build, own.edit.clone())?;
     for command in &own.command {
         bench.compare(command, (command == "test").then_some("HEAD"));
     }
@@ -93,7 +113,13 @@ pub fn own(binary: &Path, own: &OwnBuild) -> Result<()> {
 }
 
 /// A tree of projects, in which each needs one other. The last is a leaf, and gets the edits.
-fn generated<'a>(binary: &'a Path, projects: usize, files: usize, scala: &str) -> Bench<'a> {
+fn generated<'a>(
+    binary: &'a Path,
+    rhythms: &'a [Rhythm],
+    projects: usize,
+    files: usize,
+    scala: &str,
+) -> Result<Bench<'a>> {
     let build = Build::new("generated", &[]);
     build.write("project/build.properties", "sbt.version=1.13.0\n");
     build.write(".gitignore", "target\n.bsp\n");
@@ -109,7 +135,8 @@ fn generated<'a>(binary: &'a Path, projects: usize, files: usize, scala: &str) -
             );
         }
         // A module of everyday size: some 40 lines, and a dozen tests.
-        let (mut main, mut tests) = (String::new(), String::new());
+        let mut main = String::new();
+        let mut tests = String::new();
         for n in 0..12 {
             main += &format!("case class Item{n}(name: String, price: Int)\nobject Cart{n} {{\n");
             main += &format!(
@@ -123,17 +150,15 @@ fn generated<'a>(binary: &'a Path, projects: usize, files: usize, scala: &str) -
     }
     build.write("build.sbt", definition);
     let edited = ["main/scala/Carts", "test/scala/Suite"].map(|file| format!("p{}/src/{file}.scala", projects - 1));
-    Bench::new(binary, build, edited.into())
+    Bench::new(binary, rhythms, build, edited.into())
 }
 
 impl<'a> Bench<'a> {
-    fn new(binary: &'a Path, build: Build, edited: Vec<String>) -> Self {
+    fn new(binary: &'a Path, rhythms: &'a [Rhythm], build: Build, edited: Vec<String>) -> Result<Self> {
         let mut build = build.with_sbt();
         build.add_jvm_options("-Xmx6g -XX:ReservedCodeCacheSize=512m");
-        for command in ["init -q", "add .", "-c user.name=bench -c user.email=bench@example.invalid commit -qm first"] {
-            build.command("git").args(command.split(' ')).output().unwrap();
-        }
-        Self { _sbt: build.start_sbt(binary), build, binary, edited, edits: Cell::new(0), rounds: ROUNDS }
+        crate::commit_all(&build)?;
+        Ok(Self { _sbt: build.start_sbt(binary), build, binary, rhythms, edited, edits: Cell::new(0), rounds: ROUNDS })
     }
 
     /// The bare socket always gets the command alone.
@@ -145,61 +170,97 @@ impl<'a> Bench<'a> {
             .args(["run", "--timeout", "0", command])
             .args(changed_since.map(|since| format!("--changed-since={since}")));
         assert!(bare.run(command).0);
-        for _ in 0..WARM_UP_EDITS {
-            self.edit(Rhythm::NoPause);
+        let is_warm = self.edits.get() > 0;
+        for _ in 0..if is_warm { WARM_UP_EDITS / 4 } else { WARM_UP_EDITS } {
+            self.edit();
             assert!(shell.output().unwrap().status.success());
         }
         println!("  {command}{}", changed_since.map_or("", |_| ", with changed_since"));
-        let mut take_turn = |turn: usize, rhythm| {
+        let mut take_turn = |contender, rhythm| {
             // It lives for its own turn only, or it would compile ahead for the others.
-            let mut mcp = (turn == 1).then(|| Client::start(&mut self.build.command(self.binary)));
-            if let Some(mcp) = &mut mcp {
-                succeed(mcp, call.clone());
+            let mut mcp = (contender == Contender::Mcp).then(|| self.ready_client(&call));
+            if contender == Contender::BareUnedited {
+                sleep(PAUSE);
+            } else {
+                sleep(SETTLING);
+                self.edit_in(rhythm);
             }
-            sleep(Duration::from_secs(1));
-            self.edit(rhythm);
             time(|| match &mut mcp {
                 Some(mcp) => succeed(mcp, call.clone()),
-                None if turn == 0 => assert!(bare.run(command).0),
-                None => assert!(shell.output().unwrap().status.success()),
+                None if contender == Contender::Shell => assert!(shell.output().unwrap().status.success()),
+                None => assert!(bare.run(command).0),
             })
         };
         let report = |name: &str, floor: f64, ours: f64| {
             println!("    {name}: bare socket {floor:.0} ms, sbt-mcp {ours:.0} ms, {:.2} times sooner", floor / ours);
         };
-        let [floor, ours, run] = take_turns(self.rounds, |turn| take_turn(turn, Rhythm::NoPause));
-        report("no pause", floor, ours);
-        report("no pause, through `sbt-mcp run`", floor, run);
-        if changed_since.is_some() {
-            let [floor, ours] = take_turns(self.rounds, |turn| take_turn(turn, Rhythm::Pause));
-            return report("3 s pause", floor, ours);
-        }
-        let [floor, ours] = take_turns(self.rounds, |turn| take_turn(turn, Rhythm::Burst));
-        report("burst", floor, ours);
-        // What the command takes with nothing to compile, which no client that runs it in full can beat.
-        let [floor, ours, unedited] = take_turns(self.rounds, |turn| match turn {
-            2 => take_turn(0, Rhythm::NoEdit),
-            _ => take_turn(turn, Rhythm::Pause),
-        });
-        report("3 s pause", floor, ours);
-        println!("    no edit: bare socket {unedited:.0} ms, so at best {:.2} times sooner", floor / unedited);
-    }
-
-    fn edit(&self, rhythm: Rhythm) {
-        let (edits, pause) = match rhythm {
-            Rhythm::Pause => (1, PAUSE),
-            Rhythm::NoPause => (1, Duration::ZERO),
-            Rhythm::Burst => (10, Duration::ZERO),
-            Rhythm::NoEdit => (0, PAUSE),
-        };
-        for n in 0..edits {
-            sleep(Duration::from_millis(if n > 0 { 200 } else { 0 }));
-            self.edits.update(|edits| edits + 1);
-            for file in &self.edited {
-                self.build.write(file, format!("{}\n// {}", self.build.read(file), self.edits.get()));
+        let is_narrowed = changed_since.is_some();
+        for &rhythm in self.rhythms {
+            let mut take = |turn: usize, third| take_turn([Contender::Bare, Contender::Mcp, third][turn], rhythm);
+            match rhythm {
+                Rhythm::NoPause => {
+                    let [floor, ours, run] = take_turns(self.rounds, |turn| take(turn, Contender::Shell));
+                    report("no pause", floor, ours);
+                    report("no pause, through `sbt-mcp run`", floor, run);
+                }
+                Rhythm::Pause if !is_narrowed => {
+                    let [floor, ours, unedited] = take_turns(self.rounds, |turn| take(turn, Contender::BareUnedited));
+                    report("3 s pause", floor, ours);
+                    println!(
+                        "    no edit: bare socket {unedited:.0} ms. After the pause sbt-mcp takes {:.2} times that (target 1.1)",
+                        ours / unedited
+                    );
+                }
+                Rhythm::Burst if is_narrowed => {}
+                Rhythm::Pause | Rhythm::Burst => {
+                    let [floor, ours] = take_turns(self.rounds, |turn| take(turn, Contender::Bare));
+                    report(if rhythm == Rhythm::Burst { "burst" } else { "3 s pause" }, floor, ours);
+                }
             }
         }
-        sleep(pause);
+    }
+
+    /// A new process that has made its first call.
+    fn ready_client(&self, call: &Value) -> Client {
+        let mut mcp = compiling_ahead(&self.build, self.binary);
+        succeed(&mut mcp, call.clone());
+        // It now asks sbt whether the build allows compiling ahead.
+        self.await_quiet_sbt();
+        mcp
+    }
+
+    /// sbt logs each command line that it runs, whoever sent it.
+    fn await_quiet_sbt(&self) {
+        let logged = || -> u64 {
+            let logs = fs::read_dir(self.build.root.join("target/global-logging")).unwrap();
+            logs.flatten().flat_map(|log| log.metadata()).map(|log| log.len()).sum()
+        };
+        wait_until("sbt is quiet", DEADLINE, || {
+            let before = logged();
+            sleep(QUIET);
+            logged() == before
+        });
+    }
+
+    fn edit_in(&self, rhythm: Rhythm) {
+        self.edit();
+        match rhythm {
+            Rhythm::NoPause => {}
+            Rhythm::Pause => sleep(PAUSE),
+            Rhythm::Burst => {
+                for _ in 1..10 {
+                    sleep(Duration::from_millis(200));
+                    self.edit();
+                }
+            }
+        }
+    }
+
+    fn edit(&self) {
+        self.edits.update(|edits| edits + 1);
+        for file in &self.edited {
+            self.build.write(file, format!("{}\n// {}", self.build.read(file), self.edits.get()));
+        }
     }
 }
 

@@ -5,11 +5,15 @@ mod edits;
 mod failures;
 mod programs;
 mod speed;
-
-use std::time::Instant;
+mod timing;
 
 use anyhow::Result;
 use clap::ValueEnum;
+
+use self::{
+    edits::Rhythm,
+    timing::{mebibytes, race},
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Part {
@@ -27,20 +31,24 @@ pub enum Part {
 pub struct Options {
     /// Only these parts
     parts: Vec<Part>,
+    /// Time the loop of editing and asking only in these rhythms [default: all]
+    #[arg(long, value_delimiter = ',')]
+    rhythm: Vec<Rhythm>,
     #[command(flatten)]
     own: Option<edits::OwnBuild>,
 }
 
-pub fn run(Options { parts, own }: &Options) -> Result<()> {
+pub fn run(Options { parts, rhythm, own }: &Options) -> Result<()> {
     harness::toolchain::sbt()?;
-    let binary = crate::binary("release")?;
+    let binary = crate::released_binary()?;
+    let rhythms = if rhythm.is_empty() { Rhythm::value_variants() } else { rhythm };
     if let Some(own) = own {
-        return edits::own(&binary, own);
+        return edits::own(&binary, rhythms, own);
     }
     for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
         match part {
-            Part::Edits => edits::small(&binary),
-            Part::Large => edits::large(&binary),
+            Part::Edits => edits::small(&binary, rhythms)?,
+            Part::Large => edits::large(&binary, rhythms)?,
             Part::Programs => programs::run(&binary),
             Part::Startup => speed::startup(&binary),
             Part::Noop => speed::noop(&binary),
@@ -50,33 +58,4 @@ pub fn run(Options { parts, own }: &Options) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Each contender's median in milliseconds. The order rotates, so that warming up and noise favour nobody.
-fn race<const N: usize>(rounds: usize, contenders: [&mut dyn FnMut(); N]) -> [f64; N] {
-    take_turns(rounds, |turn| time(&mut *contenders[turn]))
-}
-
-/// The same, for contenders that time only part of their turn.
-fn take_turns<const N: usize>(rounds: usize, mut take: impl FnMut(usize) -> f64) -> [f64; N] {
-    let mut times = [(); N].map(|()| Vec::new());
-    for turn in (0..rounds).flat_map(|round| (0..N).map(move |offset| (round + offset) % N)) {
-        times[turn].push(take(turn));
-    }
-    times.map(median)
-}
-
-fn time(work: impl FnOnce()) -> f64 {
-    let began = Instant::now();
-    work();
-    began.elapsed().as_secs_f64() * 1000.0
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
-}
-
-fn mebibytes(kibibytes: Option<u64>) -> String {
-    kibibytes.map_or("unknown".into(), |size| format!("{:.1} MiB", size as f64 / 1024.0))
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 use harness::{Bare, Build, Client};
 use serde_json::json;
 
-use super::{edits::succeed, race, take_turns, time};
+use super::{
+    edits::succeed,
+    timing::{race, take_turns, time},
+};
 
 const ROUNDS: usize = 15;
 
@@ -13,7 +16,8 @@ pub fn run(binary: &Path) {
     let build = Build::new("service", &["tests/builds/service"]).with_sbt();
     build.write("fork.sbt", "ThisBuild / fork := true");
     let _sbt = build.start_sbt(binary);
-    let (mut bare, mut mcp) = (Bare::connect(&build), Client::start(build.command(binary).arg("--no-compile-ahead")));
+    let mut bare = Bare::connect(&build);
+    let mut mcp = Client::start(&mut build.command(binary));
 
     let command = "forked/runMain shop.Chatter 1";
     let mut first_lines = |rounds| {

@@ -1,12 +1,21 @@
 //! Installs each package outside the checkout, with no Rust on PATH, and runs a failing test through it.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{
+    env,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use harness::{Build, Client};
 use serde_json::Value;
 
-use super::{Packages, mcpb};
+use super::{
+    features,
+    pack::{Packages, mcpb},
+};
 use crate::succeed;
 
 pub fn run(packages: &Packages) -> Result<()> {
@@ -41,6 +50,10 @@ pub fn run(packages: &Packages) -> Result<()> {
     let bundle = place.join("bundle");
     succeed(mcpb("unpack").args([&packages.bundle, &bundle]))?;
     succeed(mcpb("validate").arg(bundle.join("manifest.json")))?;
+    // Claude Desktop is reported to unpack a bundle so.
+    for file in fs::read_dir(&bundle)? {
+        fs::set_permissions(file?.path(), Permissions::from_mode(0o600))?;
+    }
     let mut manifest =
         fs::read_to_string(bundle.join("manifest.json"))?.replace("${__dirname}", &bundle.to_string_lossy());
     for (name, value) in
@@ -48,7 +61,11 @@ pub fn run(packages: &Packages) -> Result<()> {
     {
         manifest = manifest.replace(&format!("${{user_config.{name}}}"), value);
     }
-    fails_a_test(&build, start(&build, &manifest.parse::<Value>()?["server"]["mcp_config"])?.current_dir("/"), None)
+    fails_a_test(&build, start(&build, &manifest.parse::<Value>()?["server"]["mcp_config"])?.current_dir("/"), None)?;
+
+    let mut shop = Build::new("my shop", &[]);
+    shop.environment = build.environment.clone();
+    features::run(&place.join("sbt-mcp"), &shop)
 }
 
 /// The command of a host's entry.

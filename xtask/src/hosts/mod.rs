@@ -67,7 +67,8 @@ fn prepare_and_isolate(hosts: &[Host]) -> Result<()> {
     succeed(
         Command::new("npm").args(install).arg(repository(PACKAGES)).args(hosts.iter().map(|host| host.package().0)),
     )?;
-    let (binary, build) = (crate::binary("dev")?, bank());
+    let binary = crate::debug_binary()?;
+    let build = bank();
     succeed(build.command(&binary).args(["run", "--autostart", "--autostart-timeout=900", "Test/compile"]))?;
     let mut isolated = Command::new("unshare");
     isolated.args(["--map-root-user", "--net", "--mount"]).arg(env::current_exe()?).args(env::args_os().skip(1));
@@ -108,7 +109,8 @@ fn check(host: Host, binary: &Path, long_call: u64) -> Result<()> {
     for ((tool, arguments, status, words, least), text) in calls.iter().zip(&texts) {
         let copies = results_in(text);
         ensure!(copies.len() == 1, "{tool} {arguments} gave {} whole copies: {text}", copies.len());
-        let (result, json) = (&copies[0], copies[0].to_string());
+        let result = &copies[0];
+        let json = result.to_string();
         let lines = result["output"].as_str().unwrap_or_default().lines().count();
         let is_right = result["status"] == *status && json.contains(words) && result["lines"]["shown"] == lines;
         ensure!(is_right && json.len() >= *least, "{tool} {arguments} should be {status} with `{words}`: {text}");
@@ -122,7 +124,8 @@ fn check(host: Host, binary: &Path, long_call: u64) -> Result<()> {
 /// Runs `setup`, and returns the headless command line that it names.
 fn set_up(host: Host, name: &str, binary: &Path, build: &Build, url: &str) -> Result<Command> {
     let checkout = build.root.ancestors().nth(2).context("the build is in a subfolder")?;
-    let (home, recipe) = (checkout.with_file_name("home"), host.recipe(url, checkout));
+    let home = checkout.with_file_name("home");
+    let recipe = host.recipe(url, checkout);
     succeed(Command::new("git").args(["init", "--quiet"]).arg(checkout))?;
     for (file, text) in recipe.files.iter().chain(&[(".profile", String::new())]) {
         build.write(home.join(file), text);

@@ -93,8 +93,9 @@ fn tool_results(body: &Value) -> Vec<String> {
 
 /// One turn as server-sent events, in the format of this endpoint.
 fn stream(endpoint: &str, call: Option<Value>) -> Option<String> {
-    let (is_call, call) = (call.is_some(), call.unwrap_or_default());
-    let (id, name, args) = (&call["id"], &call["name"], &call["args"]);
+    let is_call = call.is_some();
+    let call = call.unwrap_or_default();
+    let [id, name, args] = ["id", "name", "args"].map(|field| &call[field]);
     let either = |for_call: Value, for_text: Value| if is_call { for_call } else { for_text };
     let usage = json!({"input_tokens": 1, "output_tokens": 1, "total_tokens": 2});
     let events = match endpoint {

@@ -36,7 +36,8 @@ impl Host {
     }
 
     pub fn recipe(self, url: &str, checkout: &Path) -> Recipe {
-        let (api, top) = (&*format!("{url}/v1"), &*checkout.to_string_lossy());
+        let api = &*format!("{url}/v1");
+        let top = &*checkout.to_string_lossy();
         let (variables, files) = match self {
             Host::ClaudeCode => (
                 vec![
