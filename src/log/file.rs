@@ -4,47 +4,39 @@ use std::{
     collections::VecDeque,
     fs::{self, File},
     io::{self, BufRead, BufReader, BufWriter, Cursor, Read, Seek, Write},
+    mem,
     path::{Path, PathBuf},
 };
 
 use super::{
-    clip, join_ends,
     lines::{PIECE_BYTES, Piece},
     store,
+    text::clip,
 };
 
 const MAX_LOG_BYTES: u64 = 1 << 30;
+/// A longer line is broken here. So any line fits in memory, and output without line breaks rolls over too.
+const MAX_LINE_BYTES: usize = 4 << 20;
 /// A log that rolls over is kept in two files of this size, the older as `ID.old`.
 const ROLLING_BYTES: u64 = 8 << 20;
 const RECENT_LINES: usize = 200;
 const RECENT_LINE_BYTES: usize = 1000;
 
+#[derive(Default)]
 pub struct LogFile {
     path: PathBuf,
     writer: Option<BufWriter<File>>,
     /// Why the file lacks some lines.
     fault: Option<String>,
-    bytes: u64,
-    extent: Extent,
+    /// The pieces of a line that has not ended. The file gets only whole lines.
+    unfinished: String,
     recent: VecDeque<String>,
-    long_line: Option<LongLine>,
+    total_lines: u64,
     /// It keeps only its newest lines.
     pub rolls_over: bool,
-    /// How many lines came before the older file, and before the newer.
-    starts: (u64, u64),
-}
-
-/// The lines that have ended so far.
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    lines: u64,
-    bytes: u64,
-}
-
-struct LongLine {
-    head: String,
-    tail: String,
-    length: usize,
+    lines_before_older_file: u64,
+    lines_before_newer_file: u64,
+    bytes_in_newer_file: u64,
 }
 
 /// A log as it was at one moment. It can be read while the run goes on.
@@ -53,72 +45,57 @@ pub struct LogView {
     pub fault: Option<String>,
     /// How many lines have rolled out of it.
     pub dropped: u64,
-    /// They are open, since the log may roll over.
-    files: [Option<File>; 2],
-    extent: Extent,
+    /// Oldest first, each with its length then. They are open, since the log may roll over.
+    files: Vec<(File, u64)>,
     recent: VecDeque<String>,
+    total_lines: u64,
 }
 
 impl LogFile {
     pub fn create(root: &Path, run: &str) -> Self {
         let name = format!("{run}.log");
-        let (writer, fault) = match store::create(root, &name) {
-            Ok(file) => (Some(BufWriter::new(file)), None),
-            Err(error) => (None, Some(error.to_string())),
-        };
-        let path = store::folder(root).join(name);
-        Self {
-            path,
-            writer,
-            fault,
-            bytes: 0,
-            extent: Extent::default(),
-            recent: VecDeque::new(),
-            long_line: None,
-            rolls_over: false,
-            starts: (0, 0),
+        let mut log = Self { path: store::folder(root).join(&name), ..Self::default() };
+        match store::create(root, &name) {
+            Ok(file) => log.writer = Some(BufWriter::new(file)),
+            Err(error) => log.fault = Some(error.to_string()),
         }
+        log
     }
 
     /// Returns the line when this piece ends one, with only the two ends of a very long one.
     pub fn append(&mut self, piece: Piece) -> Option<String> {
-        self.bytes += piece.text.len() as u64 + u64::from(piece.ends_line);
-        let too_large = self.bytes > MAX_LOG_BYTES;
-        self.write(|writer| match too_large {
-            true => Err(io::Error::other("it passed 1 GiB")),
-            false => write!(writer, "{}{}", piece.text, if piece.ends_line { "\n" } else { "" }),
-        });
-        let line = self.assemble(piece)?;
-        self.extent = Extent { lines: self.extent.lines + 1, bytes: self.bytes };
+        self.unfinished += &piece.text;
+        if !piece.ends_line && self.unfinished.len() < MAX_LINE_BYTES {
+            return None;
+        }
+        let line = mem::take(&mut self.unfinished);
+        self.total_lines += 1;
+        self.bytes_in_newer_file += line.len() as u64 + 1;
+        if self.bytes_in_newer_file > MAX_LOG_BYTES {
+            self.write(|_| Err(io::Error::other("it passed 1 GiB")));
+        }
+        self.write(|writer| writeln!(writer, "{line}"));
+        if self.rolls_over && self.bytes_in_newer_file >= ROLLING_BYTES {
+            self.roll_over();
+        }
         if self.recent.len() == RECENT_LINES {
             self.recent.pop_front();
         }
         self.recent.push_back(clip(&line, RECENT_LINE_BYTES));
-        if self.rolls_over && self.bytes >= ROLLING_BYTES {
-            let path = self.path.clone();
-            self.write(|writer| {
-                writer.flush()?;
-                fs::rename(&path, path.with_extension("old"))?;
-                *writer = BufWriter::new(store::create_at(&path)?);
-                Ok(())
-            });
-            self.starts = (self.starts.1, self.extent.lines);
-            (self.bytes, self.extent.bytes) = (0, 0);
-        }
-        Some(line)
+        Some(clip(&line, PIECE_BYTES))
     }
 
-    fn assemble(&mut self, Piece { text, ends_line }: Piece) -> Option<String> {
-        if ends_line && self.long_line.is_none() {
-            return Some(text);
-        }
-        let long =
-            self.long_line.get_or_insert_with(|| LongLine { head: text.clone(), tail: String::new(), length: 0 });
-        long.length += text.len();
-        long.tail.drain(..long.tail.floor_char_boundary(long.tail.len().saturating_sub(PIECE_BYTES)));
-        long.tail.push_str(&text);
-        let long = self.long_line.take_if(|_| ends_line)?;
-        Some(join_ends(&long.head, &long.tail, long.length, PIECE_BYTES / 2))
+    fn roll_over(&mut self) {
+        let path = self.path.clone();
+        self.write(|writer| {
+            writer.flush()?;
+            fs::rename(&path, path.with_extension("old"))?;
+            *writer = BufWriter::new(store::create_at(&path)?);
+            Ok(())
+        });
+        self.lines_before_older_file = self.lines_before_newer_file;
+        self.lines_before_newer_file = self.total_lines;
+        self.bytes_in_newer_file = 0;
     }
 
     pub fn flush(&mut self) {
@@ -127,7 +104,7 @@ impl LogFile {
 
     /// Frees all that a finished run does not need.
     pub fn close(&mut self) {
-        if self.long_line.is_some() {
+        if !self.unfinished.is_empty() {
             self.append(Piece::line(""));
         }
         self.flush();
@@ -137,6 +114,7 @@ impl LogFile {
         }
     }
 
+    /// The first failure ends all writing.
     fn write(&mut self, action: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
         if let Some(Err(error)) = self.writer.as_mut().map(action) {
             self.fault = Some(error.to_string());
@@ -145,34 +123,73 @@ impl LogFile {
     }
 
     pub fn last_line(&self) -> Option<&str> {
-        self.recent.iter().rev().map(|line| line.trim()).find(|line| !line.is_empty())
+        self.recent.iter().map(|line| line.trim()).rfind(|line| !line.is_empty())
     }
 
     pub fn view(&mut self) -> LogView {
         self.flush();
-        let older = (self.starts.1 > 0).then(|| File::open(self.path.with_extension("old")).ok()).flatten();
-        let dropped = if older.is_some() { self.starts.0 } else { self.starts.1 };
-        let newer = File::open(&self.path).ok();
-        let fault = self.fault.clone().or_else(|| newer.is_none().then(|| "it was pruned or deleted".to_owned()));
-        let recent = if fault.is_some() { self.recent.clone() } else { VecDeque::new() };
-        LogView { path: self.path.clone(), fault, dropped, files: [older, newer], extent: self.extent, recent }
+        let mut view = LogView {
+            path: self.path.clone(),
+            fault: self.fault.clone(),
+            dropped: self.lines_before_newer_file,
+            files: Vec::new(),
+            recent: self.recent.clone(),
+            total_lines: self.total_lines,
+        };
+        if let Ok(older) = File::open(self.path.with_extension("old")) {
+            view.dropped = self.lines_before_older_file;
+            view.files.push((older, u64::MAX));
+        }
+        match File::open(&self.path) {
+            Ok(newer) => view.files.push((newer, self.bytes_in_newer_file)),
+            Err(_) => view.fault = view.fault.or(Some("it was pruned or deleted".into())),
+        }
+        view
     }
 }
 
 impl LogView {
     pub fn total_lines(&self) -> u64 {
-        self.extent.lines
+        self.total_lines
     }
 
     /// The lines that can still be had, and how many came before them.
     pub fn open(&self) -> io::Result<(Box<dyn BufRead + '_>, u64)> {
-        if let (None, [older, Some(newer)]) = (&self.fault, &self.files) {
-            self.files.iter().flatten().try_for_each(|mut file| file.rewind())?;
-            let older: Box<dyn Read> = older.as_ref().map_or(Box::new(io::empty()), |file| Box::new(file));
-            let lines = older.chain(newer.take(self.extent.bytes));
-            return Ok((Box::new(BufReader::with_capacity(PIECE_BYTES, lines)), self.dropped));
+        if self.fault.is_some() {
+            let text: String = self.recent.iter().flat_map(|line| [line, "\n"]).collect();
+            return Ok((Box::new(Cursor::new(text)), self.total_lines - self.recent.len() as u64));
         }
-        let text: String = self.recent.iter().flat_map(|line| [line, "\n"]).collect();
-        Ok((Box::new(Cursor::new(text)), self.extent.lines - self.recent.len() as u64))
+        let mut text: Box<dyn Read> = Box::new(io::empty());
+        for (file, length) in &self.files {
+            (&*file).rewind()?;
+            text = Box::new(text.chain(file.take(*length)));
+        }
+        Ok((Box::new(BufReader::new(text)), self.dropped))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_without_a_line_break_rolls_over_and_its_end_can_be_read() {
+        let root = tempfile::tempdir().unwrap();
+        let mut log = LogFile::create(root.path(), "run");
+        log.rolls_over = true;
+        let piece = Piece { text: "x".repeat(PIECE_BYTES), ends_line: false };
+        for _ in 0..5 * ROLLING_BYTES / PIECE_BYTES as u64 {
+            log.append(piece.clone());
+        }
+        log.append(Piece { text: "the end".into(), ends_line: false });
+        log.close();
+
+        let files = fs::read_dir(store::folder(root.path())).unwrap();
+        assert!(files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() <= 2 * ROLLING_BYTES);
+        let view = log.view();
+        let (text, dropped) = view.open().unwrap();
+        let lines: Vec<_> = text.lines().map(Result::unwrap).collect();
+        assert!(dropped > 0 && lines.last().unwrap() == "the end");
+        assert_eq!(dropped + lines.len() as u64, view.total_lines());
     }
 }

@@ -9,6 +9,7 @@ pub const PIECE_BYTES: usize = 64 * 1024;
 #[derive(Default)]
 pub struct LineSplitter {
     pending: Vec<u8>,
+    /// Part of the current line has been passed on.
     mid_line: bool,
 }
 
@@ -37,7 +38,8 @@ impl LineSplitter {
     /// Ends an unfinished line, such as a question or a command's last words.
     pub fn flush(&mut self) -> Option<Piece> {
         let was_mid_line = self.mid_line;
-        Some(self.take(true)).filter(|piece| was_mid_line || !piece.text.is_empty())
+        let piece = self.take(true);
+        (was_mid_line || !piece.text.is_empty()).then_some(piece)
     }
 
     /// The plain text of the line so far. Of a very long line, it is the part that has not been passed on.
@@ -61,7 +63,7 @@ impl Piece {
 
 /// One line as a terminal would leave it. Each gets a new parser, so an unclosed escape swallows no later line.
 pub fn plain(line: &str) -> String {
-    if !line.chars().any(|c| c.is_control() && c != '\t') {
+    if !line.contains(char::is_control) {
         return line.to_owned();
     }
     let mut screen = ScreenLine::default();
@@ -72,6 +74,7 @@ pub fn plain(line: &str) -> String {
 #[derive(Default)]
 struct ScreenLine {
     text: String,
+    /// After a carriage return, so that the next character begins the line anew.
     at_start: bool,
 }
 
@@ -97,7 +100,8 @@ mod tests {
     use super::*;
 
     fn lines(bytes: &[u8]) -> Vec<String> {
-        let (mut splitter, mut pieces) = (LineSplitter::default(), Vec::new());
+        let mut splitter = LineSplitter::default();
+        let mut pieces = Vec::new();
         splitter.feed(bytes, |piece| pieces.push(piece));
         pieces.into_iter().chain(splitter.flush()).map(|piece| piece.text).collect()
     }

@@ -169,24 +169,25 @@ fn bracket(input: &mut Input) -> Result<String, PatternError> {
     }
 }
 
+/// The members that `[:alpha:]`, `[.a.]` or `[=a=]` stands for. Unlike the `regex` crate's, grep's classes go beyond ASCII.
 fn class(delimiter: char, name: &str) -> Result<String, PatternError> {
-    let members = match (delimiter, name) {
-        (':', "alpha" | "upper" | "lower") => r"\p{Alphabetic}",
-        (':', "alnum") => r"\p{Alphabetic}0-9",
-        (':', "digit") => "0-9",
-        (':', "xdigit") => "0-9a-f",
-        (':', "space") => r"\s",
-        (':', "blank") => r"\t\p{Zs}",
-        (':', "punct") => r"\p{P}\p{S}",
-        (':', "cntrl") => r"\p{Cc}",
-        (':', "print") => r"\P{Cc}",
-        (':', "graph") => r"[^\s\p{Cc}]",
-        ('.' | '=', _) if name.chars().count() == 1 => return Ok(regex::escape(name)),
+    let members = match format!("{delimiter}{name}").as_str() {
+        ":alpha" | ":upper" | ":lower" => r"\p{Alphabetic}",
+        ":alnum" => r"\p{Alphabetic}0-9",
+        ":digit" => "0-9",
+        ":xdigit" => "0-9a-f",
+        ":space" => r"\s",
+        ":blank" => r"\t\p{Zs}",
+        ":punct" => r"\p{P}\p{S}",
+        ":cntrl" => r"\p{Cc}",
+        ":print" => r"\P{Cc}",
+        ":graph" => r"[^\s\p{Cc}]",
+        _ if delimiter != ':' && name.chars().count() == 1 => &regex::escape(name),
         _ => return Err(PatternError::UnknownClass(format!("[{delimiter}{name}{delimiter}]"))),
     };
     Ok(members.to_owned())
 }
 
 fn literal(character: char) -> String {
-    regex::escape(character.encode_utf8(&mut [0; 4]))
+    regex::escape(&character.to_string())
 }

@@ -1,16 +1,19 @@
-//! Tails, pages and greps a log within a byte budget, in one pass and in constant memory.
+//! Tails, pages and greps a log within a byte budget, with one line in memory beside those that it chooses.
 
 use std::{
     collections::VecDeque,
-    io::{self, BufRead, Read},
+    io::{self, BufRead},
+    mem,
 };
 
-use super::{file::LogView, join_ends, json_length, lines::PIECE_BYTES, pattern::Pattern};
+use super::{
+    file::LogView,
+    pattern::Pattern,
+    text::{clip, json_length},
+};
 
 /// What a line shrinks to when the chosen lines do not all fit.
 const SHORT_LINE_BYTES: usize = 400;
-/// A match may span two pieces of a very long line by this much.
-const OVERLAP_BYTES: usize = 4096;
 
 /// Which lines to show. A `count` of 0 means all that fit.
 #[derive(Clone, Debug)]
@@ -33,88 +36,84 @@ pub struct Selection {
 struct Line {
     number: u64,
     text: String,
-    clipped: bool,
-    matches: bool,
-    /// Gets grep's `--` before it.
-    after_gap: bool,
+    is_clipped: bool,
 }
 
 /// Selects lines whose text, as a JSON string, takes at most `budget` bytes.
 pub fn select(log: &LogView, filter: &Filter, budget: usize) -> io::Result<Selection> {
-    let (whole, longest) = scan(log, filter, budget, budget * 9 / 10)?;
-    let crowded = whole.left_out > 0 && longest > SHORT_LINE_BYTES;
-    Ok(if crowded { scan(log, filter, budget, SHORT_LINE_BYTES.min(budget / 2))?.0 } else { whole })
+    let selection = scan(log, filter, budget, budget * 9 / 10)?;
+    if selection.left_out > 0 {
+        return scan(log, filter, budget, SHORT_LINE_BYTES.min(budget / 2));
+    }
+    Ok(selection)
 }
 
-/// Also returns the length of the longest line that was chosen.
-fn scan(log: &LogView, filter: &Filter, budget: usize, line_limit: usize) -> io::Result<(Selection, usize)> {
-    let total = log.total_lines();
-    let (from, to) = match *filter {
-        Filter::Tail { count: 0 } => (1, total),
-        Filter::Tail { count } => (total.saturating_sub(count) + 1, total),
-        Filter::Page { from, count: 0 } | Filter::Grep { from, .. } => (from, total),
-        Filter::Page { from, count } => (from, total.min(from.saturating_add(count - 1))),
+/// A tail and a page are taken as searches that every line matches.
+fn scan(log: &LogView, filter: &Filter, budget: usize, line_limit: usize) -> io::Result<Selection> {
+    let (pattern, from, count, context) = match *filter {
+        Filter::Tail { count: 0 } => (None, 1, 0, 0),
+        Filter::Tail { count } => (None, log.total_lines().saturating_sub(count) + 1, 0, 0),
+        Filter::Page { from, count } => (None, from, count, 0),
+        Filter::Grep { ref pattern, from, count, context } => (Some(pattern), from, count, context),
     };
-    let (source, skipped) = log.open()?;
-    let mut reader = LineReader { source, number: skipped, limit: line_limit, piece: Vec::new(), longest: 0 };
-    reader.skip_to(from.min(total + 1))?;
     let mut chosen = Selection::default();
-    match filter {
-        Filter::Grep { pattern, count, context, .. } => chosen.grep(&mut reader, pattern, *count, *context, budget)?,
-        _ => {
-            while reader.number < to
-                && let Some(line) = reader.next(None)?
-            {
-                match filter {
-                    Filter::Tail { .. } => chosen.push_keeping_last(line, budget),
-                    _ => chosen.push_keeping_first(line, budget),
-                }
+    // The context for a match that may come next.
+    let mut before = Selection::default();
+    let mut show_until = 0;
+    let (source, dropped) = log.open()?;
+    for (text, number) in source.lines().zip(dropped + 1..) {
+        let text = text?;
+        if number < from {
+            continue;
+        }
+        let match_start = pattern.map_or(Some(0), |pattern| pattern.find(text.as_bytes()));
+        if match_start.is_some() {
+            chosen.matched += 1;
+            if count == 0 || chosen.matched <= count {
+                show_until = number.saturating_add(context);
             }
         }
+        let is_clipped = text.len() > line_limit;
+        let line = Line { number, text: shorten(&text, match_start.unwrap_or(0), line_limit), is_clipped };
+        if let Filter::Tail { .. } = filter {
+            chosen.push_keeping_last(line, budget);
+        } else if number <= show_until {
+            for mut line in mem::take(&mut before).lines.into_iter().chain([line]) {
+                if context > 0 && chosen.last_number().is_some_and(|last| last + 1 < line.number) {
+                    line.text.insert_str(0, "--\n");
+                }
+                chosen.push_keeping_first(line, budget);
+            }
+        } else if context > 0 {
+            // Half the budget at most, so that the context never crowds out its match.
+            before.push_keeping_last(line, budget / 2);
+            if before.shown() > context {
+                before.drop_first();
+            }
+        } else if pattern.is_none() {
+            // The page is full. Only a search has to count the rest.
+            break;
+        }
     }
-    Ok((chosen, reader.longest))
+    Ok(chosen)
+}
+
+/// Keeps a long line's two ends, unless that would hide its match.
+fn shorten(line: &str, match_start: usize, limit: usize) -> String {
+    if line.len() <= limit || match_start <= limit / 3 {
+        return clip(line, limit);
+    }
+    let from = line.floor_char_boundary(match_start - limit / 4);
+    let around = &line[from..line.floor_char_boundary(from + limit)];
+    format!("…[a match in a line of {} bytes]… {around} …", line.len())
 }
 
 impl Selection {
-    fn grep(
-        &mut self,
-        lines: &mut LineReader,
-        pattern: &Pattern,
-        count: u64,
-        context: u64,
-        budget: usize,
-    ) -> io::Result<()> {
-        let mut before = Selection::default();
-        let mut show_until = 0;
-        while let Some(line) = lines.next(Some(pattern))? {
-            self.matched += u64::from(line.matches);
-            let wanted = count == 0 || self.matched <= count;
-            if line.matches && wanted {
-                show_until = line.number.saturating_add(context);
-            }
-            if line.number <= show_until {
-                for mut line in std::mem::take(&mut before).lines.into_iter().chain([line]) {
-                    let last = self.last_number();
-                    line.after_gap = context > 0 && last.is_some_and(|last| last + 1 < line.number);
-                    self.push_keeping_first(line, budget);
-                }
-            } else if context > 0 {
-                // Half the budget at most, so that the context never crowds out its match.
-                before.push_keeping_last(line, budget / 2);
-                if before.lines.len() as u64 > context {
-                    before.drop_first();
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn push_keeping_first(&mut self, line: Line, budget: usize) {
         if self.left_out > 0 || self.bytes + line.cost() > budget {
             self.left_out += 1;
         } else {
-            self.bytes += line.cost();
-            self.lines.push_back(line);
+            self.push_keeping_last(line, budget);
         }
     }
 
@@ -132,8 +131,7 @@ impl Selection {
     }
 
     pub fn text(&self) -> String {
-        let lines = self.lines.iter().flat_map(|line| line.after_gap.then_some("--").into_iter().chain([&*line.text]));
-        lines.collect::<Vec<_>>().join("\n")
+        self.lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n")
     }
 
     pub fn shown(&self) -> u64 {
@@ -149,80 +147,14 @@ impl Selection {
     }
 
     pub fn has_clipped_line(&self) -> bool {
-        self.lines.iter().any(|line| line.clipped)
+        self.lines.iter().any(|line| line.is_clipped)
     }
 }
 
 impl Line {
+    /// In a JSON string, with its line break.
     fn cost(&self) -> usize {
-        json_length(&self.text) + if self.after_gap { 6 } else { 2 }
-    }
-}
-
-struct LineReader<'a> {
-    source: Box<dyn BufRead + 'a>,
-    /// Of the line last read.
-    number: u64,
-    limit: usize,
-    piece: Vec<u8>,
-    longest: usize,
-}
-
-impl LineReader<'_> {
-    fn skip_to(&mut self, number: u64) -> io::Result<()> {
-        while self.number + 1 < number && self.source.skip_until(b'\n')? > 0 {
-            self.number += 1;
-        }
-        Ok(())
-    }
-
-    fn next(&mut self, pattern: Option<&Pattern>) -> io::Result<Option<Line>> {
-        self.piece.clear();
-        let (mut length, mut ended) = self.read_piece()?;
-        if length == 0 && self.piece.is_empty() && !ended {
-            return Ok(None);
-        }
-        self.number += 1;
-        let head = String::from_utf8_lossy(&self.piece).into_owned();
-        let mut found = pattern.and_then(|pattern| self.find(pattern, ended));
-        // Only the first match needs its place; a later piece's surroundings stand in for the line's head.
-        while !ended {
-            // The `\0` keeps `^` from matching in the middle of the line.
-            self.piece.splice(..self.piece.len().saturating_sub(OVERLAP_BYTES.max(self.limit)), [0]);
-            let (more, ends) = self.read_piece()?;
-            (length, ended) = (length + more, ends || more == 0);
-            found = found.or_else(|| pattern.and_then(|pattern| self.find(pattern, ended)));
-        }
-        self.longest = self.longest.max(length);
-        let clipped = length > self.limit;
-        let text = match &found {
-            _ if !clipped && length == head.len() => head,
-            Some(Some(surroundings)) => format!("…[a match in a line of {length} bytes]… {surroundings} …"),
-            _ => join_ends(&head, &String::from_utf8_lossy(&self.piece), length, self.limit.min(length)),
-        };
-        Ok(Some(Line { number: self.number, text, clipped, matches: found.is_some(), after_gap: false }))
-    }
-
-    /// Appends to `piece`, and returns how many bytes and whether the line ended.
-    fn read_piece(&mut self) -> io::Result<(usize, bool)> {
-        let most = PIECE_BYTES.max(self.limit + 1) as u64;
-        let read = self.source.by_ref().take(most).read_until(b'\n', &mut self.piece)?;
-        let ended = self.piece.pop_if(|byte| read > 0 && *byte == b'\n').is_some();
-        Ok((read - usize::from(ended), ended))
-    }
-
-    /// A match, with the text around it if clipping the line would hide it.
-    fn find(&mut self, pattern: &Pattern, ended: bool) -> Option<Option<String>> {
-        let length = self.piece.len();
-        // The `\0` keeps `$` from matching in the middle of the line.
-        self.piece.extend((!ended).then_some(0));
-        let start = pattern.find(&self.piece);
-        self.piece.truncate(length);
-        let start = start?;
-        let at_head = self.piece.first() != Some(&0) && (length <= self.limit || start < self.limit / 3);
-        let from = start.saturating_sub(self.limit / 4).max(1).min(length);
-        let around = &self.piece[from..length.min(from + self.limit)];
-        Some((!at_head).then(|| String::from_utf8_lossy(around).into_owned()))
+        json_length(&self.text) + 2
     }
 }
 

@@ -2,13 +2,15 @@
 
 use std::{
     cmp::Reverse,
-    fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    fs::{self, DirBuilder, File, TryLockError},
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::files::entries;
 
 pub const RUN_ID_LENGTH: usize = 5;
 const KEPT_RUNS: usize = 50;
@@ -24,8 +26,8 @@ pub fn create(root: &Path, name: &str) -> io::Result<File> {
     create_at(&made_folder(root)?.join(name))
 }
 
-pub(super) fn create_at(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
+pub fn create_at(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
 /// A folder for what a run's program needs. If we are killed, it is pruned with the run.
@@ -65,9 +67,8 @@ fn made_folder(root: &Path) -> io::Result<PathBuf> {
 
 /// Each run's `ID.jsonl`: one line for its start and one for its result. Its text is in `ID.log`.
 pub fn journals(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = fs::read_dir(folder(root)).into_iter().flatten().flatten().map(|entry| entry.path());
     // Pruning deletes these, so nothing that we did not name may be among them.
-    paths.filter(|path| {
+    entries(&folder(root)).filter(|path| {
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
         id.is_some_and(|id| id.len() == RUN_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric()))
     })
@@ -80,15 +81,15 @@ pub fn is_live(journal: &Path) -> bool {
 
 /// Deletes the oldest ended runs, of any process, beyond the limits. The newest always stays.
 pub fn prune(root: &Path) {
-    let mut runs: Vec<_> =
-        journals(root).map(|path| (fs::metadata(&path).and_then(|m| m.modified()).ok(), path)).collect();
-    runs.sort_by_key(|(modified, _)| Reverse(*modified));
+    let mut newest_first: Vec<_> = journals(root).collect();
+    newest_first.sort_by_cached_key(|journal| Reverse(fs::metadata(journal).and_then(|file| file.modified()).ok()));
     let mut bytes = 0;
-    for (rank, (_, journal)) in runs.iter().enumerate() {
+    for (rank, journal) in newest_first.iter().enumerate() {
         let files = ["log", "old", "problems", "jsonl"].map(|kind| journal.with_extension(kind));
-        bytes += files[..2].iter().flat_map(fs::metadata).map(|file| file.len()).sum::<u64>();
+        bytes += files.iter().flat_map(fs::metadata).map(|file| file.len()).sum::<u64>();
         if (rank >= KEPT_RUNS || (bytes > KEPT_BYTES && rank > 0)) && !is_live(journal) {
-            let _ = (fs::remove_dir_all(journal.with_extension("files")), files.map(fs::remove_file));
+            let _ = fs::remove_dir_all(journal.with_extension("files"));
+            let _ = files.map(fs::remove_file);
         }
     }
 }

@@ -1,0 +1,16 @@
+//! Measures and shortens text for a result.
+
+/// Shortens `text` to about `limit` bytes. Both ends stay, since long lines often end with the cause.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let cut_from = text.floor_char_boundary(limit * 2 / 3);
+    let cut_to = text.ceil_char_boundary(text.len() - limit / 3);
+    format!("{} …[{} bytes cut]… {}", &text[..cut_from], cut_to - cut_from, &text[cut_to..])
+}
+
+/// How many bytes `text` takes inside a JSON string.
+pub fn json_length(text: &str) -> usize {
+    serde_json::to_string(text).map_or(0, |quoted| quoted.len() - 2)
+}
