@@ -1,124 +1,146 @@
 //! One server's entry in a host's file: what it would start, and how to make it serve a build.
 
-use std::{
-    ops::Range,
-    path::{self, Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 
 use super::{
-    config::{ConfigError, HostFile},
+    config::HostFile,
     host::{Environment, Host},
-    machine::PROGRAM,
-    site::{Site, resolved},
+    machine::{PROGRAM, resolved},
+    site::Site,
 };
 use crate::project::root;
 
-pub(super) const NAME: &str = "sbt";
+pub const NAME: &str = "sbt";
 const JVM_VARIABLES: [&str; 3] = ["JAVA_HOME", "JAVA_OPTS", "SBT_OPTS"];
-const OWN_VARIABLES: [&str; 4] =
-    ["SBT_MCP_AUTOSTART", "SBT_MCP_AUTOSTART_TIMEOUT", "SBT_MCP_SBT", "SBT_MCP_NO_COMPILE_AHEAD"];
+const OWN_VARIABLES: [&str; 6] = [
+    "SBT_MCP_AUTOSTART",
+    "SBT_MCP_AUTOSTART_TIMEOUT",
+    "SBT_MCP_SBT",
+    "SBT_MCP_NO_COMPILE_AHEAD",
+    "SBT_MCP_COMPILE_AHEAD",
+    "SBT_MCP_WARM",
+];
 
 /// The default from Codex 0.141. Older versions give up after 60 or 120 seconds.
 const CODEX_CALL_SECONDS: u64 = 300;
 
 #[derive(Clone)]
-pub(super) struct Entry<'a> {
-    site: &'a Site<'a>,
+pub struct Entry<'a> {
+    site: &'a Site,
     pub name: String,
-    pub fields: Map<String, Value>,
+    /// As the file has them, or is to have them after `update`.
+    pub fields: Value,
+    pub command: String,
+    /// The words of each flag: `--flag`, `--flag value` or `--flag=value`.
+    flags: Vec<Vec<String>>,
 }
 
 /// Where a call without `directory` would go.
 #[derive(PartialEq)]
-pub(super) enum Target {
+pub enum Target {
+    /// Also assumed where it depends on a variable that only the host can expand.
     ThisBuild,
     Elsewhere(PathBuf),
     /// It depends on the working directory, which this host does not set.
     Unset,
-    /// It depends on a variable that only the host can expand.
-    Unknown,
 }
 
 impl<'a> Entry<'a> {
-    pub fn blank(site: &'a Site<'a>) -> Self {
-        Entry { site, name: NAME.into(), fields: Map::new() }
+    pub fn blank(site: &'a Site) -> Self {
+        Self::read(site, NAME, &site.profile.transport.map_or(json!({}), |transport| json!({"type": transport})))
     }
 
     /// The entry that runs sbt-mcp, whatever the user called it. Of several, the one for this build.
-    pub fn find(site: &'a Site<'a>, config: &HostFile) -> Result<Option<Self>, ConfigError> {
-        let entries = config
-            .servers_of(&site.workspace)
-            .chain(config.servers())
-            .filter_map(|(name, value)| Some(Entry { site, name: name.clone(), fields: value.as_object()?.clone() }));
-        let ours = entries.filter(|entry| entry.command().is_some_and(|command| is_our_program(site, command)));
-        let found = ours.min_by_key(|entry| (entry.target() != Target::ThisBuild, entry.name != NAME));
-        found.map(|entry| entry.check_shape(config).map(|()| entry)).transpose()
-    }
-
-    fn check_shape(&self, config: &HostFile) -> Result<(), ConfigError> {
-        let require = |key, expected, fits: fn(&Value) -> bool| match self.fields.get(key) {
-            Some(value) if !fits(value) => Err(config.fault(&[&self.name, key], format!("`{key}` must be {expected}"))),
-            _ => Ok(()),
+    pub fn find(site: &'a Site, file: &HostFile) -> Result<Option<Self>> {
+        // Claude Code also keeps servers for single projects in its user-wide file.
+        let scopes = [&file.content["projects"][&*site.workspace.to_string_lossy()], &file.content];
+        let servers = scopes.into_iter().filter_map(|scope| scope[site.profile.servers_key].as_object()).flatten();
+        let ours = servers.map(|(name, fields)| Self::read(site, name, fields)).filter(Self::runs_our_program);
+        let Some(entry) = ours.min_by_key(|entry| (entry.target() != Target::ThisBuild, entry.name != NAME)) else {
+            return Ok(None);
         };
-        require(self.args_place().0, "a list of strings", |args| {
-            args.as_array().is_some_and(|all| all.iter().all(Value::is_string))
+        let require = |key, expected, fits: fn(&Value) -> bool| {
+            let what = format!("`{key}` must be {expected}");
+            ensure!(entry.fields.get(key).is_none_or(fits), file.fault(&[&entry.name, key], &what));
+            Ok(())
+        };
+        let list_key = if site.profile.has_command_list { "command" } else { "args" };
+        require(list_key, "a list of strings", |list| {
+            list.as_array().is_some_and(|it| it.iter().all(Value::is_string))
         })?;
         require("env", "a map of names to values", Value::is_object)?;
-        require("env_vars", "a list", Value::is_array)
+        require("env_vars", "a list", Value::is_array)?;
+        Ok(Some(entry))
+    }
+
+    fn read(site: &'a Site, name: &str, fields: &Value) -> Self {
+        let (command, list, first_argument) = match site.profile.has_command_list {
+            true => (&fields["command"][0], &fields["command"], 1),
+            false => (&fields["command"], &fields["args"], 0),
+        };
+        let arguments = list.as_array().into_iter().flatten().skip(first_argument);
+        let flags = group_flags(arguments.filter_map(Value::as_str).map(String::from).collect());
+        Entry { site, name: name.into(), fields: fields.clone(), command: command.as_str().unwrap_or("").into(), flags }
+    }
+
+    fn runs_our_program(&self) -> bool {
+        let command = Path::new(&self.command);
+        command.ends_with(PROGRAM) || command.file_name() == self.site.machine.this_program.file_name()
     }
 
     /// Adds what the host needs to serve the build with these flags. What already works is left as the user wrote it.
     pub fn update(&mut self, server_args: &[String]) {
-        if let Some(transport) = self.site.profile.transport.filter(|_| self.fields.is_empty()) {
-            self.fields.insert("type".into(), transport.into());
-        }
         if !self.command_is_found() {
-            self.set_words(self.working_command(), self.args());
+            self.command = self.working_command();
         }
-        self.aim_at_build();
-        self.add_flags(server_args);
+        if self.target() != Target::ThisBuild {
+            self.flags.retain(|words| name_and_value(words).0 != "--directory");
+        }
+        // Without the flag, the host's working directory may already be the build.
+        if self.target() != Target::ThisBuild {
+            self.set_flag(vec!["--directory".into(), self.spell(&self.site.root)]);
+        }
+        for mut words in group_flags(server_args.into()) {
+            if let [flag, launcher] = &mut words[..]
+                && flag == "--sbt"
+            {
+                *launcher = self.spell(Path::new(launcher));
+            }
+            self.set_flag(words);
+        }
+        if self.site.profile.has_command_list {
+            self.fields["command"] = self.words().into();
+        } else {
+            self.fields["command"] = json!(self.command);
+            // Zed refuses an entry without `args`, so even an empty list is written.
+            self.fields["args"] = self.flags.concat().into();
+        }
         self.pass_environment();
         if self.site.host == Host::Codex {
-            self.fields.entry("tool_timeout_sec").or_insert(CODEX_CALL_SECONDS.into());
+            or_insert(&mut self.fields["tool_timeout_sec"], CODEX_CALL_SECONDS.into());
         }
     }
 
     fn working_command(&self) -> String {
-        let machine = self.site.machine;
-        if self.site.find_program(Path::new(PROGRAM)).is_some() {
+        let Site { machine, root, .. } = self.site;
+        if self.site.can_start(Path::new(PROGRAM)) {
             return PROGRAM.into();
         }
         // A package manager's link on PATH outlives the versioned file behind it.
-        let link = machine.which(Path::new(PROGRAM), &self.site.root);
+        let link = machine.which(Path::new(PROGRAM), root);
         // Never relative, since the host may start in a subfolder.
         self.site.spell(&link.or(machine.lasting_copy()).unwrap_or(machine.this_program.clone()), None)
     }
 
-    fn aim_at_build(&mut self) {
-        if matches!(self.target(), Target::ThisBuild | Target::Unknown) {
-            return;
-        }
-        let starts_in_build = self.working_directory().is_some_and(|folder| folder == self.site.root);
-        let words = if starts_in_build { vec![] } else { vec!["--directory".into(), self.spell(&self.site.root)] };
-        self.replace_flag("--directory", words);
-    }
-
-    fn add_flags(&mut self, server_args: &[String]) {
-        // Zed refuses an entry without `args`.
-        self.fields.entry(self.args_place().0).or_insert(json!([]));
-        for words in server_args.chunk_by(|_, next| !next.starts_with("--")) {
-            let (flag, value) = split_flag(words);
-            let value = match value {
-                Some(launcher) if flag == "--sbt" && launcher.contains('/') => {
-                    Some(self.spell(&path::absolute(launcher).unwrap_or_else(|_| launcher.into())))
-                }
-                other => other.map(String::from),
-            };
-            if self.flag(flag) != Some(value.clone()) {
-                self.replace_flag(flag, [flag.to_owned()].into_iter().chain(value).collect());
-            }
+    fn set_flag(&mut self, words: Vec<String>) {
+        let (name, value) = name_and_value(&words);
+        match self.flags.iter_mut().find(|present| name_and_value(present).0 == name) {
+            Some(present) if name_and_value(present).1 == value => {}
+            Some(present) => *present = words,
+            None => self.flags.push(words),
         }
     }
 
@@ -126,115 +148,83 @@ impl<'a> Entry<'a> {
         match self.site.profile.environment {
             Environment::Inherited => {}
             Environment::ByName => {
-                let Value::Array(names) = self.fields.entry("env_vars").or_insert(json!([])) else { return };
+                let mut names = self.fields["env_vars"].as_array().cloned().unwrap_or_default();
                 for wanted in JVM_VARIABLES.into_iter().chain(OWN_VARIABLES) {
                     // Codex also takes `{ name = "...", source = "..." }`.
                     if !names.iter().any(|name| name == wanted || name["name"] == wanted) {
                         names.push(wanted.into());
                     }
                 }
+                self.fields["env_vars"] = names.into();
             }
             Environment::ByValue => {
-                let path = self.flag("--autostart").map(|_| "PATH");
-                for name in JVM_VARIABLES.into_iter().chain(path) {
-                    let Some(value) = self.site.machine.variables.get(name) else { continue };
-                    if let Value::Object(env) = self.fields.entry("env").or_insert(json!({})) {
-                        env.entry(name).or_insert(value.as_str().into());
+                for name in JVM_VARIABLES.into_iter().chain(self.autostarts().then_some("PATH")) {
+                    if let Some(value) = self.site.machine.variables.get(name) {
+                        or_insert(&mut self.fields["env"][name], json!(value));
                     }
                 }
             }
         }
     }
 
-    fn replace_flag(&mut self, flag: &str, words: Vec<String>) {
-        let mut args = self.args();
-        let place = find_flag(&args, flag).unwrap_or(args.len()..args.len());
-        args.splice(place, words);
-        self.set_words(self.command().unwrap_or_default().into(), args);
-    }
-
-    fn set_words(&mut self, command: String, args: Vec<String>) {
-        if self.site.profile.has_command_list {
-            self.fields.insert("command".into(), [command].into_iter().chain(args).collect());
-        } else {
-            self.fields.extend([("command".into(), command.into()), ("args".into(), args.into())]);
-        }
-    }
-
-    /// The key of the list that holds the arguments, and the index of the first.
-    fn args_place(&self) -> (&'static str, usize) {
-        if self.site.profile.has_command_list { ("command", 1) } else { ("args", 0) }
-    }
-
     fn spell(&self, path: &Path) -> String {
         self.site.spell(path, self.working_directory().as_deref())
     }
 
-    pub fn command(&self) -> Option<&str> {
-        let command = self.fields.get("command")?;
-        if self.site.profile.has_command_list { command[0].as_str() } else { command.as_str() }
+    /// The command and its arguments.
+    pub fn words(&self) -> Vec<String> {
+        [vec![self.command.clone()], self.flags.concat()].concat()
     }
 
-    pub fn args(&self) -> Vec<String> {
-        let (key, first) = self.args_place();
-        let args = self.fields.get(key).and_then(Value::as_array).into_iter().flatten().skip(first);
-        args.filter_map(Value::as_str).map(String::from).collect()
+    pub fn autostarts(&self) -> bool {
+        self.flag("--autostart").is_some()
     }
 
-    /// The outer option says whether the flag is there, the inner whether it has a value.
-    pub fn flag(&self, flag: &str) -> Option<Option<String>> {
-        let args = self.args();
-        Some(split_flag(&args[find_flag(&args, flag)?]).1.map(String::from))
+    /// Its value, which is empty for a switch.
+    fn flag(&self, wanted: &str) -> Option<&str> {
+        self.flags.iter().map(|words| name_and_value(words)).find_map(|(name, value)| (name == wanted).then_some(value))
     }
 
     /// A command that only the host can expand is given the benefit of the doubt.
     pub fn command_is_found(&self) -> bool {
-        let is_found = |command| self.site.expand(command).is_none_or(|path| self.site.find_program(&path).is_some());
-        self.command().is_some_and(is_found)
+        self.site.expand(&self.command).is_none_or(|path| self.site.can_start(&path))
     }
 
     pub fn is_switched_off(&self) -> bool {
-        self.fields.get("enabled") == Some(&json!(false)) || self.fields.get("disabled") == Some(&json!(true))
+        self.fields["enabled"] == false || self.fields["disabled"] == true
     }
 
     pub fn target(&self) -> Target {
-        let folder = match self.flag("--directory") {
-            Some(None) => return Target::Unset,
-            Some(Some(text)) => self.site.expand(&text),
-            None => Some(PathBuf::new()),
-        };
-        let folder = match (folder, self.working_directory()) {
-            (None, _) => return Target::Unknown,
-            (Some(folder), Some(base)) => resolved(&base.join(folder)),
-            (Some(folder), None) if folder.is_absolute() => resolved(&folder),
-            (Some(_), None) => return Target::Unset,
-        };
+        let directory = self.flag("--directory").unwrap_or(".");
+        let Some(folder) = self.site.expand(directory) else { return Target::ThisBuild };
+        let folder = self.working_directory().unwrap_or_default().join(folder);
+        if folder.is_relative() || directory.is_empty() {
+            return Target::Unset;
+        }
+        let folder = resolved(&folder);
         let is_ours = folder == self.site.root || root::find(&folder).is_ok_and(|found| found == self.site.root);
         if is_ours { Target::ThisBuild } else { Target::Elsewhere(folder) }
     }
 
     fn working_directory(&self) -> Option<PathBuf> {
-        let chosen = self.fields.get("cwd").and_then(Value::as_str).filter(|_| self.site.profile.honours_cwd);
-        let folder = self.site.workspace.join(self.site.expand(chosen.unwrap_or("."))?);
-        self.site.profile.starts_in_workspace.then(|| resolved(&folder))
+        let Site { profile, workspace, .. } = self.site;
+        match self.fields["cwd"].as_str() {
+            Some(chosen) if profile.honours_cwd => Some(resolved(&workspace.join(self.site.expand(chosen)?))),
+            _ => profile.starts_in_workspace.then(|| workspace.clone()),
+        }
     }
 }
 
-fn is_our_program(site: &Site, command: &str) -> bool {
-    let name = Path::new(command).file_name();
-    name.is_some_and(|name| name == PROGRAM) || name == site.machine.this_program.file_name()
+fn group_flags(arguments: Vec<String>) -> Vec<Vec<String>> {
+    arguments.chunk_by(|_, next| !next.starts_with("--")).map(Vec::from).collect()
 }
 
-/// The words of `--flag`, `--flag value` or `--flag=value`.
-fn find_flag(args: &[String], flag: &str) -> Option<Range<usize>> {
-    let start = args.iter().position(|word| word.split('=').next() == Some(flag))?;
-    let value_follows = args[start] == flag && args.get(start + 1).is_some_and(|next| !next.starts_with("--"));
-    Some(start..start + 1 + usize::from(value_follows))
+fn name_and_value(words: &[String]) -> (&str, &str) {
+    words[0].split_once('=').unwrap_or((&words[0], words.get(1).map_or("", String::as_str)))
 }
 
-fn split_flag(words: &[String]) -> (&str, Option<&str>) {
-    match words[0].split_once('=') {
-        Some((flag, value)) => (flag, Some(value)),
-        None => (&words[0], words.get(1).map(String::as_str)),
+fn or_insert(field: &mut Value, value: Value) {
+    if field.is_null() {
+        *field = value;
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Host, machine::Machine, setup::setup_site, site::Site};
+use super::{host::Host, machine::Machine, setup::setup_site, site::Site};
 
 pub(super) struct World {
     pub machine: Machine,
@@ -25,7 +25,8 @@ impl World {
     pub fn with_build_in(subfolder: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let home = folder.path().canonicalize().unwrap();
-        let (root, this_program) = (home.join("shop").join(subfolder), home.join("bin/sbt-mcp"));
+        let root: PathBuf = home.join("shop").join(subfolder).components().collect();
+        let this_program = home.join("bin/sbt-mcp");
         for needed in [&root, &home.join("shop/.git"), &home.join("bin")] {
             fs::create_dir_all(needed).unwrap();
         }
@@ -42,7 +43,7 @@ impl World {
         self
     }
 
-    pub fn site(&self, host: Host) -> Site<'_> {
+    pub fn site(&self, host: Host) -> Site {
         Site::new(host, &self.root, &self.machine)
     }
 
@@ -69,8 +70,9 @@ impl World {
 
     /// The server `sbt` as the file has it, with `~` for the home folder.
     pub fn entry(&self, host: Host) -> Value {
-        let config = self.site(host).load().unwrap();
-        let (_, entry) = config.servers().find(|(name, _)| *name == "sbt").expect("a server `sbt`");
+        let site = self.site(host);
+        let file = site.load(&site.file).unwrap();
+        let entry = file.content[site.profile.servers_key].get("sbt").expect("a server `sbt`");
         self.shorten(&entry.to_string()).parse().unwrap()
     }
 

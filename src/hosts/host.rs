@@ -4,8 +4,6 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use super::config::{Format, Syntax};
-
 /// A program that starts MCP servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Host {
@@ -24,7 +22,7 @@ pub enum Host {
 }
 
 /// One host's row of the tables in `docs/hosts.md`.
-pub(super) struct Profile {
+pub struct Profile {
     pub title: &'static str,
     /// Its name on PATH.
     pub program: &'static str,
@@ -69,12 +67,21 @@ pub struct Limits {
     pub doubles_errors: bool,
 }
 
+/// What a host can read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    JsonWithComments,
+    JsonWithCommentsAndTrailingCommas,
+    Toml,
+}
+
 /// A variable that names the folder, and where it is in the home folder otherwise.
-pub(super) struct UserFolder(pub Option<&'static str>, pub &'static str);
+pub struct UserFolder(pub Option<&'static str>, pub &'static str);
 
 /// How `JAVA_HOME` and its like reach a server.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Environment {
+pub enum Environment {
     Inherited,
     /// Only if the entry lists their names in `env_vars`.
     ByName,
@@ -96,7 +103,7 @@ const USUAL: Profile = Profile {
     project_file: None,
     user_folder: UserFolder(None, ""),
     user_file: "",
-    format: Format::Json(Syntax::CommentsAndTrailingCommas),
+    format: Format::JsonWithCommentsAndTrailingCommas,
     servers_key: "mcpServers",
     transport: None,
     has_command_list: false,
@@ -111,7 +118,7 @@ const USUAL: Profile = Profile {
 };
 
 impl Host {
-    pub(super) fn profile(self) -> &'static Profile {
+    pub fn profile(self) -> &'static Profile {
         match self {
             Host::ClaudeCode => &Profile {
                 title: "Claude Code",
@@ -121,7 +128,7 @@ impl Host {
                 project_file: Some(".mcp.json"),
                 user_folder: UserFolder(Some("CLAUDE_CONFIG_DIR"), ""),
                 user_file: ".claude.json",
-                format: Format::Json(Syntax::Plain),
+                format: Format::Json,
                 transport: Some("stdio"),
                 starts_in_workspace: true,
                 home_variable: Some("${HOME}"),
@@ -156,7 +163,7 @@ impl Host {
                 limits: Limits { seconds: 580, bytes: 39_000, error_bytes: 19_000, doubles_errors: true },
                 project_file: Some(".gemini/settings.json"),
                 user_file: ".gemini/settings.json",
-                format: Format::Json(Syntax::Comments),
+                format: Format::JsonWithComments,
                 starts_in_workspace: true,
                 honours_cwd: true,
                 home_variable: Some("${HOME}"),
@@ -190,7 +197,7 @@ impl Host {
                 project_file: Some(".mcp.json"),
                 user_folder: UserFolder(Some("COPILOT_HOME"), ".copilot"),
                 user_file: "mcp-config.json",
-                format: Format::Json(Syntax::Plain),
+                format: Format::Json,
                 transport: Some("stdio"),
                 starts_in_workspace: true,
                 home_variable: Some("${HOME}"),
@@ -242,7 +249,7 @@ impl Host {
                 program: "claude-desktop",
                 user_folder: APPLICATION_SETTINGS,
                 user_file: "Claude/claude_desktop_config.json",
-                format: Format::Json(Syntax::Plain),
+                format: Format::Json,
                 environment: Environment::ByValue,
                 instructions_file: None,
                 next_step: "Quit Claude Desktop and start it again.",
@@ -285,10 +292,15 @@ impl Limits {
     /// For the host with this `clientInfo`.
     pub fn of(name: &str, version: &str) -> Self {
         let version: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
-        for profile in Host::value_variants().iter().map(|host| host.profile()) {
-            if let Some((_, patient_since)) = profile.client.filter(|(known, _)| name.starts_with(known)) {
-                let seconds = if version[..] >= *patient_since { profile.limits.seconds } else { USUAL.limits.seconds };
-                return Limits { seconds, ..profile.limits };
+        for host in Host::value_variants() {
+            let Profile { client, mut limits, .. } = *host.profile();
+            if let Some((known_name, patient_since)) = client
+                && name.starts_with(known_name)
+            {
+                if version[..] < *patient_since {
+                    limits.seconds = USUAL.limits.seconds;
+                }
+                return limits;
             }
         }
         USUAL.limits

@@ -1,44 +1,17 @@
 //! Doctor's check of the hosts' files: would each host start sbt-mcp, and for this build?
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
 use super::{
-    config::{ConfigError, HostFile},
+    config::disk,
     entry::{Entry, Target},
     host::Host,
     machine::{Machine, PROGRAM},
     site::Site,
     trust::lacks_trust,
 };
-
-/// One finding for each file that has an entry for sbt-mcp or cannot be read.
-pub fn inspect(root: &Path) -> Vec<Finding> {
-    Machine::current().map(|machine| inspect_hosts(root, &machine)).unwrap_or_default()
-}
-
-fn inspect_hosts(root: &Path, machine: &Machine) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = Vec::new();
-    for &host in Host::value_variants() {
-        let (site, is_installed) = (Site::new(host, root, machine), machine.has(host.profile()));
-        // Two hosts share `.mcp.json`.
-        let is_covered = !is_installed && findings.iter().any(|finding| finding.file == site.file);
-        if let Some(mut finding) = inspect_site(&site).filter(|_| !is_covered) {
-            finding.fault = finding.fault.or_else(|| trust_fault(&site).filter(|_| is_installed));
-            findings.push(finding);
-        }
-        if let Some(mut finding) = site.user_wide().and_then(|site| inspect_site(&site)) {
-            // A project's entry takes the place of this one.
-            finding.fault = finding.fault.map(|fault| Fault { is_fatal: false, ..fault });
-            findings.push(finding);
-        }
-    }
-    findings
-}
 
 #[derive(Debug)]
 pub struct Finding {
@@ -54,23 +27,51 @@ pub struct Fault {
     pub is_fatal: bool,
 }
 
-pub(super) fn inspect_site(site: &Site) -> Option<Finding> {
-    let fault = match load(site).transpose()? {
-        Ok((_, entry)) if belongs_to_another_project(site, &entry) => return None,
-        Ok((config, entry)) => dialect_fault(site, &config).or_else(|| entry_fault(site, &entry)),
+/// One finding for each file that has an entry for sbt-mcp or cannot be read.
+pub fn inspect(root: &Path) -> Vec<Finding> {
+    Machine::current().map(|machine| inspect_hosts(root, &machine)).unwrap_or_default()
+}
+
+fn inspect_hosts(root: &Path, machine: &Machine) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for &host in Host::value_variants() {
+        let site = Site::new(host, root, machine);
+        let is_installed = machine.has(site.profile);
+        // Two hosts share `.mcp.json`. One that is not installed adds nothing to the other's finding.
+        if (is_installed || findings.iter().all(|other| other.file != site.file))
+            && let Some(mut finding) = inspect_site(&site)
+        {
+            if is_installed && finding.fault.is_none() {
+                finding.fault = trust_fault(&site);
+            }
+            findings.push(finding);
+        }
+        let user_wide = site.user_wide();
+        if user_wide.file != site.file
+            && let Some(mut finding) = inspect_site(&user_wide)
+        {
+            // A project's entry takes the place of this one.
+            finding.fault = finding.fault.map(|fault| Fault { is_fatal: false, ..fault });
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+pub fn inspect_site(site: &Site) -> Option<Finding> {
+    let loaded = site.load(&site.file).and_then(|file| Ok((Entry::find(site, &file)?, file.rejected_syntax())));
+    let fault = match loaded {
+        Ok((None, _)) => return None,
+        Ok((Some(entry), _)) if belongs_to_another_project(site, &entry) => return None,
+        Ok((_, Some(error))) => fatal(format!("{error} by {}", site.profile.title), "Remove them from the file."),
+        Ok((Some(entry), None)) => entry_fault(site, &entry),
         Err(error) => {
             // A file that does not name us keeps no call from working.
-            let is_fatal =
-                site.file.is_file() && fs::read_to_string(&site.file).is_ok_and(|text| text.contains(PROGRAM));
+            let is_fatal = disk::read(&site.file).is_ok_and(|text| text.contains(PROGRAM));
             Some(Fault { what: error.to_string(), fix: "Correct the file.".into(), is_fatal })
         }
     };
     Some(Finding { host: site.host, file: site.file.clone(), fault })
-}
-
-fn load<'a>(site: &'a Site) -> Result<Option<(HostFile, Entry<'a>)>, ConfigError> {
-    let config = site.load()?;
-    Ok(Entry::find(site, &config)?.map(|entry| (config, entry)))
 }
 
 /// A file that all projects share can be aimed at only one, which is no fault of the others.
@@ -78,20 +79,14 @@ fn belongs_to_another_project(site: &Site, entry: &Entry) -> bool {
     site.is_user_wide && matches!(entry.target(), Target::Elsewhere(folder) if folder.is_dir())
 }
 
-fn dialect_fault(site: &Site, config: &HostFile) -> Option<Fault> {
-    let error = config.check_dialect().err()?;
-    Some(Fault {
-        what: format!("{error} by {}", site.profile.title),
-        fix: "Remove them from the file.".into(),
-        is_fatal: true,
-    })
-}
-
 fn trust_fault(site: &Site) -> Option<Fault> {
-    let (title, folder) = (site.profile.title, site.workspace.display());
+    let title = site.profile.title;
     let (what, fix) = match lacks_trust(site) {
         Ok(false) => return None,
-        Ok(true) => (format!("{title} will ignore this file until you trust {folder}"), site.profile.next_step),
+        Ok(true) => (
+            format!("{title} will ignore this file until you trust {}", site.workspace.display()),
+            site.profile.next_step,
+        ),
         Err(fault) => (format!("cannot tell whether {title} trusts the folder: {fault}"), "Correct that file."),
     };
     Some(Fault { what, fix: fix.into(), is_fatal: false })
@@ -99,19 +94,24 @@ fn trust_fault(site: &Site) -> Option<Fault> {
 
 fn entry_fault(site: &Site, entry: &Entry) -> Option<Fault> {
     let title = site.profile.title;
-    let mut fix = format!("Run `sbt-mcp setup {}` in {}.", site.host, site.root.display());
+    if entry.is_switched_off() {
+        let fix = format!("Enable it in {title}, or in the file.");
+        return fatal(format!("the server `{}` is switched off", entry.name), &fix);
+    }
     let what = match entry.target() {
-        _ if entry.is_switched_off() => {
-            fix = format!("Enable it in {title}, or in the file.");
-            format!("the server `{}` is switched off", entry.name)
-        }
-        _ if !entry.command_is_found() => format!("{title} will not find the command `{}`", entry.command()?),
-        Target::ThisBuild | Target::Unknown => return None,
+        _ if !entry.command_is_found() => format!("{title} will not find the command `{}`", entry.command),
+        Target::ThisBuild => return None,
         Target::Unset => format!("{title} may start servers in any folder, and no --directory gives the build's path"),
-        Target::Elsewhere(folder) if !folder.is_dir() => format!("calls go to {}, which is missing", folder.display()),
-        Target::Elsewhere(folder) => format!("calls go to {}, not to this build", folder.display()),
+        Target::Elsewhere(folder) => {
+            let why = if folder.is_dir() { "not to this build" } else { "which is missing" };
+            format!("calls go to {}, {why}", folder.display())
+        }
     };
-    Some(Fault { what, fix, is_fatal: true })
+    fatal(what, &format!("Run `sbt-mcp setup {}` in {}.", site.host, site.root.display()))
+}
+
+fn fatal(what: String, fix: &str) -> Option<Fault> {
+    Some(Fault { what, fix: fix.into(), is_fatal: true })
 }
 
 #[cfg(test)]

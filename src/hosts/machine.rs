@@ -2,21 +2,19 @@
 
 use std::{
     collections::HashMap,
-    env, fs, io,
+    env,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 
-use super::{
-    host::{Profile, UserFolder},
-    site::resolved,
-};
+use super::host::{Profile, UserFolder};
 
-pub(super) const PROGRAM: &str = "sbt-mcp";
+pub const PROGRAM: &str = "sbt-mcp";
 
-/// All that this module takes from its own process.
-pub(super) struct Machine {
+/// All that `hosts` takes from its own process, so that tests can make one up.
+#[derive(Clone)]
+pub struct Machine {
     pub home: PathBuf,
     pub this_program: PathBuf,
     pub variables: HashMap<String, String>,
@@ -59,16 +57,12 @@ impl Machine {
         is_in_package.then(|| data.join("sbt-mcp/bin").join(PROGRAM))
     }
 
-    /// Renames, since the old copy may be running.
-    pub fn copy_program(&self, to: &Path) -> io::Result<()> {
-        let folder = to.parent().unwrap_or(to);
-        fs::create_dir_all(folder)?;
-        let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
-        fs::copy(&self.this_program, &draft)?;
-        Ok(draft.persist(to)?)
-    }
-
     fn folder(&self, UserFolder(variable, default): &UserFolder) -> PathBuf {
         variable.and_then(|name| self.variables.get(name)).map_or_else(|| self.home.join(default), PathBuf::from)
     }
+}
+
+/// Follows links, so that two spellings of a folder compare equal. A missing path stays as it is.
+pub fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or(path.into())
 }

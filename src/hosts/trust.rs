@@ -4,15 +4,13 @@ use std::{fs, path::Path};
 
 use serde_json::Value;
 
-use super::{
-    host::Host,
-    site::{Site, resolved},
-};
+use super::{host::Host, machine::resolved, site::Site};
 use crate::project::root::checkout;
 
-pub(super) fn lacks_trust(site: &Site) -> Result<bool, String> {
+pub fn lacks_trust(site: &Site) -> Result<bool, String> {
     let user_file = site.machine.user_file(site.profile);
-    let read = |file: &Path| site.profile.format.read(file).map_err(|error| format!("{}: {error}", file.display()));
+    let read =
+        |file: &Path| site.load(file).map(|it| it.content).map_err(|error| format!("{}: {error}", file.display()));
     let covers = |folder: &Path| site.workspace.starts_with(resolved(folder));
     Ok(match site.host {
         Host::Codex => {
@@ -27,6 +25,7 @@ pub(super) fn lacks_trust(site: &Site) -> Result<bool, String> {
         }
         Host::Gemini => {
             let rules = read(&user_file.with_file_name("trustedFolders.json"))?;
+            // A rule is for its folder or for that folder's parent, and the longest one that applies decides.
             let applies = |(folder, level): &(&String, &Value)| {
                 Path::new(folder).ancestors().nth((*level == "TRUST_PARENT").into()).is_some_and(covers)
             };
@@ -50,7 +49,8 @@ mod tests {
 
     #[test]
     fn each_hosts_own_list_decides() {
-        let (codex, gemini) = ((Host::Codex, ".codex/config.toml"), (Host::Gemini, ".gemini/trustedFolders.json"));
+        let codex = (Host::Codex, ".codex/config.toml");
+        let gemini = (Host::Gemini, ".gemini/trustedFolders.json");
         let copilot = (Host::Copilot, ".copilot/config.json");
         for ((host, file), text, is_trusted) in [
             (codex, "[projects.'~/shop']\ntrust_level = 'trusted'", true),

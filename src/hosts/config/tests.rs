@@ -5,18 +5,27 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
 };
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::*;
+use super::{
+    HostFile,
+    disk::{self, save},
+};
+use crate::hosts::host::Format;
 
-const JSON: Format = Format::Json(Syntax::Plain);
+const JSON: Format = Format::Json;
 
 fn edited(format: Format, text: &str, fields: Value) -> String {
-    HostFile::parse(text, format, "servers").unwrap().with_server("sbt", fields.as_object().unwrap()).unwrap()
+    HostFile::parse(text, format, "servers").unwrap().with_server("sbt", &fields).unwrap()
 }
 
 fn added(format: Format, text: &str) -> String {
     edited(format, text, json!({"command": "c"}))
+}
+
+fn server_in(format: Format, text: &str) -> Value {
+    HostFile::parse(text, format, "servers").unwrap().content["servers"]["sbt"].take()
 }
 
 fn complaint(format: Format, text: &str) -> String {
@@ -68,8 +77,33 @@ fn toml_keeps_comments_inside_the_entry() {
 fn every_way_to_write_a_toml_table_can_be_edited() {
     for before in ["servers = { db = { port = 1 } }", "servers.db.port = 1", "[servers]\ndb.port = 1", "[servers]"] {
         let after = added(Format::Toml, &format!("{before}\n# end\n"));
-        assert_eq!(Format::Toml.parse(&after).unwrap()["servers"]["sbt"], json!({"command": "c"}));
+        assert_eq!(server_in(Format::Toml, &after), json!({"command": "c"}));
         assert!(after.contains("# end"), "{after}");
+    }
+}
+
+#[test]
+fn every_way_to_write_a_toml_entry_can_be_updated() {
+    let fields = json!({"command": "c", "args": ["--x"], "seconds": 3});
+    for before in [
+        "servers = { sbt = { command = 'old' } }",
+        "servers.sbt.command = 'old'",
+        "[servers]\nsbt = { command = 'old', args = ['a', 'b'] }",
+        "[servers]\nsbt.command = 'old'",
+        "[servers.'sbt']\ncommand = 'old'\n[other]",
+    ] {
+        assert_eq!(server_in(Format::Toml, &edited(Format::Toml, before, fields.clone())), fields, "{before}");
+    }
+}
+
+#[test]
+fn a_keys_line_is_found_below_the_same_words_elsewhere() {
+    let json =
+        "{\"args\": 1,\n\"servers\": {\n\"db\": {\"command\": \"sbt\", \"args\": []},\n\"sbt\": {\n\"args\": 1}}}";
+    let toml = "args = 1\n[servers.db]\nargs = ['sbt']\n[servers.sbt]\nargs = 1";
+    for (format, text) in [(JSON, json), (Format::Toml, toml)] {
+        let fault = HostFile::parse(text, format, "servers").unwrap().fault(&["sbt", "args"], "here");
+        assert_eq!(fault.to_string(), "line 5: here");
     }
 }
 
@@ -77,7 +111,7 @@ fn every_way_to_write_a_toml_table_can_be_edited() {
 fn awkward_text_is_escaped() {
     let fields = json!({"command": "a \"b\" 'c' \\d\n値"});
     for format in [JSON, Format::Toml] {
-        assert_eq!(format.parse(&edited(format, "", fields.clone())).unwrap()["servers"]["sbt"], fields);
+        assert_eq!(server_in(format, &edited(format, "", fields.clone())), fields);
     }
 }
 
@@ -113,13 +147,14 @@ fn a_file_that_is_not_small_utf8_text_is_refused() {
     };
     assert_eq!(refusal(b"{\n\"caf\xe9\": 1}"), "line 2: the text is not UTF-8");
     assert_eq!(refusal(&vec![b' '; (16 << 20) + 1]), "it is larger than 16777216 bytes");
-    assert!(matches!(disk::read(folder.path()), Err(ConfigError::NotAFile)));
+    assert_eq!(disk::read(folder.path()).unwrap_err().to_string(), "it is not a regular file");
 }
 
 #[test]
 fn saving_follows_a_link_and_keeps_permissions() {
     let folder = TempDir::new().unwrap();
-    let (link, target) = (folder.path().join("link"), folder.path().join("dotfiles/target"));
+    let link = folder.path().join("link");
+    let target = folder.path().join("dotfiles/target");
     let mode = || target.metadata().unwrap().permissions().mode() & 0o777;
     symlink("dotfiles/target", &link).unwrap();
     save(&link, "new", 0o600).unwrap();
@@ -132,7 +167,8 @@ fn saving_follows_a_link_and_keeps_permissions() {
     assert_eq!(fs::read_dir(target.parent().unwrap()).unwrap().count(), 1);
 
     fs::set_permissions(&target, Permissions::from_mode(0o444)).unwrap();
-    assert!(matches!(save(&link, "newest", 0o600), Err(ConfigError::ReadOnly)));
+    assert_eq!(save(&link, "newest", 0o600).unwrap_err().to_string(), "it is read-only");
+    assert_eq!(fs::read_dir(target.parent().unwrap()).unwrap().count(), 1);
 }
 
 #[test]
@@ -140,5 +176,5 @@ fn a_loop_of_links_is_an_error() {
     let folder = TempDir::new().unwrap();
     let link = folder.path().join("link");
     symlink("link", &link).unwrap();
-    assert!(matches!(save(&link, "", 0o600), Err(ConfigError::Io(_))));
+    assert!(save(&link, "", 0o600).unwrap_err().is::<std::io::Error>());
 }

@@ -28,6 +28,9 @@ fn each_host_gets_what_it_needs() {
     }
     assert_eq!(entry(Host::Cursor)["args"], json!(["--directory", "${workspaceFolder}"]));
     assert_eq!(entry(Host::Codex)["env_vars"].as_array().unwrap()[..3], ["JAVA_HOME", "JAVA_OPTS", "SBT_OPTS"]);
+    for name in ["SBT_MCP_COMPILE_AHEAD", "SBT_MCP_WARM"] {
+        assert!(entry(Host::Codex)["env_vars"].as_array().unwrap().contains(&name.into()));
+    }
     assert_eq!(entry(Host::Codex)["tool_timeout_sec"], 300);
     assert_eq!(
         entry(Host::ClaudeDesktop),
@@ -180,7 +183,8 @@ fn an_entry_that_is_not_ours_to_edit_is_left_alone() {
         ("{\"command\": \"sbt-mcp\",\n\"args\": \"--autostart\"}", "line 3: `args` must be a list of strings"),
         ("{\"command\": \"sbt-mcp\",\n\"args\": [\"--max-output\", 9]}", "line 3: `args` must be a list of strings"),
     ] {
-        let (world, text) = (World::new(), format!("{{\"mcpServers\": {{\n\"sbt\": {entry}}}}}"));
+        let world = World::new();
+        let text = format!("{{\"mcpServers\": {{\n\"sbt\": {entry}}}}}");
         world.write(Host::ClaudeCode, &text);
         let error = world.setup(Host::ClaudeCode, &[]).unwrap_err();
         assert!(error.starts_with(&format!("~/shop/.mcp.json was left alone: {complaint}")), "{error}");
