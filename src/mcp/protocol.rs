@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::stdio::{Line, MAX_LINE_BYTES};
+use super::stdio::MAX_LINE_BYTES;
 use crate::{
     hosts::Limits,
     log::clip,
@@ -45,7 +45,6 @@ pub enum Directive {
 }
 
 /// Why the host wants no answer to a call.
-#[derive(Debug, PartialEq)]
 pub enum Cancel {
     /// Somebody stopped it.
     Stop,
@@ -70,16 +69,16 @@ enum Era {
     TextOnly,
 }
 
-pub fn parse_line(line: Line) -> Result<Value, Box<Response>> {
-    let fault = match line {
-        Line::TooLong => error(INVALID_REQUEST, format!("A message may have {MAX_LINE_BYTES} bytes at most")),
-        Line::Text(text) => match serde_json::from_slice(&text) {
-            Ok(Value::Array(batch)) if batch.len() > MAX_BATCH => {
-                error(INVALID_REQUEST, format!("A batch may have {MAX_BATCH} messages at most. Send several"))
-            }
-            Ok(message) => return Ok(message),
-            Err(cause) => error(PARSE_ERROR, format!("Not JSON: {cause}")),
-        },
+pub fn parse_line(line: &[u8]) -> Result<Value, Box<Response>> {
+    let fault = match serde_json::from_slice(line) {
+        _ if line.len() > MAX_LINE_BYTES => {
+            error(INVALID_REQUEST, format!("A message may have {MAX_LINE_BYTES} bytes at most"))
+        }
+        Ok(Value::Array(batch)) if batch.len() > MAX_BATCH => {
+            error(INVALID_REQUEST, format!("A batch may have {MAX_BATCH} messages at most. Send several"))
+        }
+        Ok(message) => return Ok(message),
+        Err(cause) => error(PARSE_ERROR, format!("Not JSON: {cause}")),
     };
     Err(failure(None, fault).into())
 }
@@ -91,8 +90,12 @@ impl Protocol {
         if !has("method") && (has("result") || has("error")) {
             return None;
         }
-        let (has_id, id) = (has("id"), serde_json::from_value::<Id>(message["id"].clone()).ok());
-        let request = serde_json::from_value::<Request>(without_null_params(message)).ok();
+        let has_id = has("id");
+        let id = serde_json::from_value::<Id>(message["id"].clone()).ok();
+        let mut fields = to_object(message);
+        // Some hosts send `"params": null` for none.
+        fields.retain(|_, value| !value.is_null());
+        let request = serde_json::from_value::<Request>(fields.into()).ok();
         let Some(request) = request.filter(|request| request.jsonrpc == "2.0" && has_id == id.is_some()) else {
             let why = "A request needs \"jsonrpc\": \"2.0\", a method, an id that is a string or an integer, and an object as params";
             return Some(Directive::Respond(failure(id, error(INVALID_REQUEST, why.into()))));
@@ -204,18 +207,10 @@ impl ToolCall {
         failure(Some(self.id), error(INVALID_PARAMS, message))
     }
 
-    pub fn wants_progress(&self) -> bool {
-        self.progress_token.is_some()
-    }
-
+    /// `None` unless the host asked for progress.
     pub fn progress(&self, progress: u64, message: String) -> Option<Request> {
-        let params = json!(ProgressParams { progress_token: self.progress_token.clone()?, progress, message });
-        Some(Request {
-            jsonrpc: "2.0".into(),
-            id: None,
-            method: Progress::NAME.into(),
-            params: params.as_object()?.clone(),
-        })
+        let params = to_object(ProgressParams { progress_token: self.progress_token.clone()?, progress, message });
+        Some(Request { jsonrpc: "2.0".into(), id: None, method: Progress::NAME.into(), params })
     }
 }
 
@@ -227,11 +222,8 @@ fn server_info() -> Implementation {
     Implementation { name: env!("CARGO_PKG_NAME").into(), version: Some(env!("CARGO_PKG_VERSION").into()) }
 }
 
-fn without_null_params(mut message: Value) -> Value {
-    if let Some(fields) = message.as_object_mut() {
-        fields.retain(|name, value| name != "params" || !value.is_null());
-    }
-    message
+fn to_object(value: impl Serialize) -> Map<String, Value> {
+    json!(value).as_object().cloned().unwrap_or_default()
 }
 
 fn invalid_params(cause: serde_json::Error) -> ResponseError {
@@ -239,18 +231,12 @@ fn invalid_params(cause: serde_json::Error) -> ResponseError {
 }
 
 fn success<M: Method>(id: Id, result: M::Result, era: Era) -> Response {
-    #[derive(Serialize)]
-    struct InEra<T> {
-        #[serde(flatten)]
-        result: T,
-        #[serde(flatten)]
-        newer: Option<NewerResult>,
+    let mut fields = to_object(result);
+    if era == Era::Newer {
+        let meta = ResultMeta { io_modelcontextprotocol_server_info: server_info() };
+        fields.extend(to_object(NewerResult { result_type: NewerResultResultType::Complete, meta }));
     }
-    let newer = (era == Era::Newer).then(|| NewerResult {
-        result_type: NewerResultResultType::Complete,
-        meta: ResultMeta { io_modelcontextprotocol_server_info: server_info() },
-    });
-    Response { jsonrpc: "2.0".into(), id: Some(id), result: Some(json!(InEra { result, newer })), error: None }
+    Response { jsonrpc: "2.0".into(), id: Some(id), result: Some(fields.into()), error: None }
 }
 
 fn failure(id: Option<Id>, error: ResponseError) -> Response {

@@ -1,5 +1,10 @@
 //! MCP itself, in both eras, and the tools' arguments.
 
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
 use harness::{Build, Client};
 use serde_json::{Value, json};
 
@@ -178,14 +183,45 @@ fn a_result_fits_what_its_host_passes_on() {
     }
 }
 
-#[test]
-fn a_hosts_time_limit_ends_only_the_waiting_and_later_calls_answer_sooner() {
+/// A client whose host has given up on a command after `limit`, and an sbt on which that command goes on.
+fn after_a_hosts_timeout(flags: &[&str], limit: Duration) -> (Client, StandIn) {
     let sbt =
         StandIn::start("1.13.0", |peer, _| peer.start().print("working\n").expect("sbt/cancelRequest").end(false));
-    let mut client = client(&sbt.build, &["--reply-within=3600"]);
+    let mut client = client(&sbt.build, flags);
     let id = client.begin_call("sbt", json!({"command": "test"}));
     assert_has(&client.call("sbt_output", json!({"wait_for": "working"})), "running", &[]);
+    thread::sleep(limit);
     client.notify("notifications/cancelled", json!({"requestId": id, "reason": "McpError: Request timed out"}));
-    assert_has(&client.call("sbt_output", json!({})), "running", &[]);
+    (client, sbt)
+}
+
+#[test]
+fn a_hosts_time_limit_ends_only_the_waiting_and_later_calls_answer_sooner() {
+    // Each row: the flags, the host's limit, the most seconds that the next call asks to wait, and how long it does.
+    let rows = [(&[][..], 10, 40, 8.0..30.0), (&["--reply-within=3600"], 10, 12, 12.0..40.0), (&[], 0, 3, 3.0..40.0)];
+    thread::scope(|scope| {
+        for (flags, limit, wait, expected) in rows {
+            scope.spawn(move || {
+                let (mut client, sbt) = after_a_hosts_timeout(flags, Duration::from_secs(limit));
+                let began = Instant::now();
+                assert_has(&client.call("sbt_output", json!({"wait": wait})), "running", &[]);
+                let seconds = began.elapsed().as_secs_f64();
+                assert!(expected.contains(&seconds), "{seconds} s with {flags:?}, after a limit of {limit} s");
+                assert!(sbt.received("sbt/cancelRequest").is_empty());
+                drop(client);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_cancel_after_the_answer_leaves_the_run_alone() {
+    let sbt =
+        StandIn::start("1.13.0", |peer, _| peer.start().print("working\n").expect("sbt/cancelRequest").end(false));
+    let mut client = sbt.client();
+    let id = client.begin_call("sbt", json!({"command": "test", "wait_for": "working"}));
+    assert_has(&client.result(id), "running", &[]);
+    client.notify("notifications/cancelled", json!({"requestId": id}));
+    assert_has(&client.call("sbt_output", json!({"wait": 1})), "running", &[]);
     assert!(sbt.received("sbt/cancelRequest").is_empty());
 }
