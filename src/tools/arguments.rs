@@ -1,40 +1,31 @@
 //! Normalises, validates and then deserializes a tool's arguments, with messages that say what would work.
 
-use std::{
-    collections::HashMap,
-    sync::{LazyLock, Mutex},
-};
+use std::sync::LazyLock;
 
-use jsonschema::{Validator, error::ValidationErrorKind};
+use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::log::{clip, pattern::Pattern};
 
 static SCHEMAS: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../schema/tool/arguments.json")).expect("build.rs read it"));
-static VALIDATORS: LazyLock<Mutex<HashMap<&str, Validator>>> = LazyLock::new(Mutex::default);
+    LazyLock::new(|| include_str!("../../schema/tool/arguments.json").parse().expect("build.rs read it"));
 
 /// `name` is a definition in `schema/tool/arguments.json`.
-pub fn parse<T: DeserializeOwned>(name: &'static str, arguments: Value) -> Result<T, String> {
+pub fn parse<T: DeserializeOwned>(name: &str, given: Value) -> Result<T, String> {
+    if !given.is_object() && !given.is_null() {
+        return Err(format!("The arguments must be a JSON object, not {}.", clip(&given.to_string(), 80)));
+    }
     let schema = &SCHEMAS["$defs"][name];
     let properties = &schema["properties"];
-    let arguments = match arguments {
-        Value::Null => Map::new(),
-        Value::Object(arguments) => arguments,
-        other => return Err(format!("The arguments must be a JSON object, not {}.", clip(&other.to_string(), 80))),
-    };
-    // Gemini CLI adds `wait_for_previous` to every tool for its own scheduler, and then passes it on.
-    let given = arguments.into_iter().filter(|(name, value)| !value.is_null() && name != "wait_for_previous");
-    let normalise = |(name, value): (String, Value)| {
-        let number = whole_number(&properties[&name], &value);
-        (name, number.unwrap_or(value))
-    };
-    let arguments: Value = given.map(normalise).collect();
-
-    let mut validators = VALIDATORS.lock().unwrap();
-    let validator =
-        validators.entry(name).or_insert_with(|| jsonschema::validator_for(schema).expect("a valid schema"));
+    let mut arguments = json!({});
+    for (name, value) in given.as_object().into_iter().flatten() {
+        // Gemini CLI adds `wait_for_previous` to every tool for its own scheduler, and then passes it on.
+        if !value.is_null() && name != "wait_for_previous" {
+            arguments[name] = whole_number(&properties[name], value).unwrap_or(value.clone());
+        }
+    }
+    let validator = jsonschema::validator_for(schema).expect("a valid schema");
     let faults: Vec<_> = validator.iter_errors(&arguments).take(3).map(|error| explain(&error, properties)).collect();
     if !faults.is_empty() {
         return Err(faults.join(" "));

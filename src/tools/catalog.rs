@@ -57,8 +57,9 @@ fn flat_schema<T: JsonSchema>(also_without: &'static [&str]) -> Map<String, Valu
             schema.remove(*keyword);
         }
     };
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     let schema = settings.with_transform(RecursiveTransform(flatten)).into_generator().into_root_schema_for::<T>();
     schema.as_object().cloned().unwrap_or_default()
 }
