@@ -316,7 +316,10 @@ impl<'a> Driver<'a> {
                 ended.fork_died = true;
                 execution.stop(Stop::Cancelled);
             }
-            _ => execution.stop(Stop::TimedOut),
+            _ => {
+                self.run.findings.digest(|digest| digest.interrupt());
+                execution.stop(Stop::TimedOut);
+            }
         }
         ended.has_stalled = silence.take().is_some_and(|silence| silence.has_stalled);
     }

@@ -26,14 +26,15 @@ pub fn result(result: &RunResult, with_output: bool) -> String {
     if !result.problems.is_empty() {
         text.push('\n');
     }
-    text.extend(comparison(result).iter().map(|line| plain(line) + "\n"));
+    text.extend(overview(result).iter().map(|line| plain(line) + "\n"));
     text.extend(result.notes.iter().map(|line| note(line) + "\n"));
     text.extend(result.log.iter().map(|path| note(&format!("The whole log: {path}")) + "\n"));
     text + &verdict(result)
 }
 
 pub fn heading(start: &RunResult) -> String {
-    let (command, run) = (start.command.as_deref().unwrap_or_default(), start.run.as_deref().unwrap_or_default());
+    let command = start.command.as_deref().unwrap_or_default();
+    let run = start.run.as_deref().unwrap_or_default();
     format!("{BOLD}> {}{BOLD:#} {DIM}(run {run}){DIM:#}", plain(command))
 }
 
@@ -50,7 +51,8 @@ pub fn note(text: &str) -> String {
 }
 
 fn problem(problem: &Problem) -> String {
-    let (kind, style) = (problem.kind, if problem.kind == ProblemKind::Warning { YELLOW } else { RED });
+    let kind = problem.kind;
+    let style = if kind == ProblemKind::Warning { YELLOW } else { RED };
     let details =
         [problem.name.clone(), problem.at.clone(), problem.scala.as_ref().map(|version| format!("Scala {version}"))];
     let details = plain(&details.into_iter().flatten().collect::<Vec<_>>().join("  "));
@@ -60,19 +62,19 @@ fn problem(problem: &Problem) -> String {
     text.extend(problem.source.iter().map(|line| format!("  {DIM}>{DIM:#} {}\n", plain(line))));
     text.extend(problem.message.lines().map(|line| format!("    {}\n", plain(line))));
     if !problem.also.is_empty() {
-        text += &format!("  {DIM}also:{DIM:#} {}\n", plain(&problem.also.join(", ")));
+        text += &format!("  {DIM}also:{DIM:#} {}\n", plain(&problem.also.join("  ")));
     }
     text.extend(problem.rerun.iter().map(|command| format!("  {DIM}rerun:{DIM:#} {}\n", plain(command))));
     text
 }
 
-/// The lines on the run as a whole, beside what was known before.
-fn comparison(result: &RunResult) -> Vec<String> {
+/// The lines on the run as a whole.
+fn overview(result: &RunResult) -> Vec<String> {
     let mut lines: Vec<_> =
         result.failed_by_suite.iter().map(|(suite, count)| format!("{suite}: {count} failed")).collect();
     lines.sort();
-    if let Some(Progress { fixed, new, still_failing, not_rerun }) = result.progress {
-        lines.push(format!("progress: {fixed} fixed, {new} new, {still_failing} still failing, {not_rerun} not rerun"));
+    if let Some(Progress { fixed, new, still_failing }) = result.progress {
+        lines.push(format!("progress: {fixed} fixed, {new} new, {still_failing} still failing"));
     }
     lines.extend(result.old_warnings.map(|count| format!("old warnings: {count}")));
     lines.extend(result.rerun.iter().map(|command| format!("rerun all: {command}")));

@@ -1,54 +1,42 @@
-//! Reads which dependencies could not be resolved, and recognises the lines of the build that ask for them.
+//! Reads which dependencies could not be resolved, and finds the lines of the build that ask for them.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
 
-use super::trace::Trace;
+use super::{
+    cause::Cause,
+    place::Place,
+    sources::Sources,
+    text::{LazyRegex, regex},
+};
+use crate::wire::tool::ProblemKind;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Dependency {
-    organization: String,
-    /// With what sbt adds to it, such as `_2.13`.
-    artifact: String,
-    version: String,
-}
+/// Coursier's `Error downloading org:name:1.0` or Ivy's `unresolved dependency: org#name;1.0: not found`, with the
+/// indented lines under it.
+static UNRESOLVED: LazyRegex = LazyRegex::new(|| {
+    regex(r"(?:Error downloading|unresolved dependency:) ([^\s:#]+)[:#]([^\s:;]+)\S*[:;]([^\s:;]+).*(?:\n .*)*")
+});
 
-impl Dependency {
-    /// Each dependency that `text` names, with the lines about it.
-    pub fn all_in(text: &str) -> Vec<(Self, Trace)> {
-        let (mut found, mut said) = (Vec::new(), BTreeSet::new());
-        for line in text.lines() {
-            let line = line.split_once("ResolveException: ").map_or(line, |(_, rest)| rest);
-            if let Some(dependency) = Self::parse(line) {
-                found.push((dependency, Trace::of(line)));
-                said.clear();
-            } else if let Some((_, trace)) = found.last_mut()
-                && line.starts_with(' ')
-                && said.insert(line)
-            {
-                trace.push(line);
+/// One cause for each dependency that a failed task's message names.
+pub fn unresolved_in(message: &str, sources: &Sources) -> Vec<Cause> {
+    let explain = |(text, [organization, artifact, version]): (&str, [&str; 3])| {
+        let mut places = Vec::new();
+        for path in sources.paths().filter(|path| path.starts_with("project/") || path.ends_with(".sbt")) {
+            for (number, line) in (1..).zip(sources.read(path).lines()) {
+                let literals = Vec::from_iter(line.split('"').skip(1).step_by(2));
+                // sbt adds to the name what it was built for, such as `_2.13`.
+                let is_name = |name: &&str| artifact == *name || artifact.starts_with(&format!("{name}_"));
+                if literals.iter().any(is_name) && !line.trim_start().starts_with("//") {
+                    let likeness = (literals.contains(&organization), literals.contains(&version), line.contains('%'));
+                    places.push((Reverse(likeness), Place::new(path, Some(number))));
+                }
             }
         }
-        found
-    }
-
-    /// Coursier's `Error downloading org:name:1.0`, or Ivy's `unresolved dependency: org#name;1.0: not found`.
-    fn parse(line: &str) -> Option<Self> {
-        let rest = line.strip_prefix("Error downloading ").or_else(|| line.strip_prefix("unresolved dependency: "))?;
-        let parts: Vec<&str> = rest.split(' ').next()?.trim_end_matches(':').split([':', '#', ';']).collect();
-        let [organization, artifact, .., version] = parts[..] else { return None };
-        Some(Self { organization: organization.into(), artifact: artifact.into(), version: version.into() })
-    }
-
-    /// How surely a line of the build asks for this. 0 means that it does not.
-    pub fn likeness(&self, line: &str) -> usize {
-        let literals = || line.split('"').skip(1).step_by(2);
-        let is_name = |text: &str| {
-            self.artifact.strip_prefix(text).is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('_'))
-        };
-        if line.trim_start().starts_with("//") || !literals().any(is_name) {
-            return 0;
+        places.sort();
+        let mut cause = Cause::new(ProblemKind::Task, None, places.first().map(|(_, at)| at.clone()), text, sources);
+        for (_, place) in places.iter().filter(|(likeness, _)| *likeness == places[0].0) {
+            cause.add_place(place.clone());
         }
-        let has = |part: &String| usize::from(literals().any(|text| text == part));
-        1 + 2 * has(&self.organization) + 2 * has(&self.version) + usize::from(line.contains('%'))
-    }
+        cause
+    };
+    UNRESOLVED.captures_iter(message).map(|found| explain(found.extract())).collect()
 }

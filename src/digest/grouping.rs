@@ -1,107 +1,94 @@
-//! Groups problems by cause in bounded memory, so that a flood of one kind never crowds out a lone error.
+//! Groups problems by cause in bounded memory, so that a flood of one sort never crowds out a lone error.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::cause::Cause;
+use super::{cause::Cause, text::fingerprint, trace::FRAME_PREFIX};
 
 /// Up to this many messages of one shape are listed apart, since their values may be what matters.
 const MAX_VARIANTS: usize = 3;
-const MAX_WEIGHT: usize = 1_500_000;
+/// A run keeps its causes after it has ended, and so do many other runs.
+const MAX_BYTES: usize = 1_000_000;
+/// Roughly what a cause takes beside its message.
+const BYTES_OF_A_CAUSE: usize = 700;
 
-/// Causes in the order in which they first showed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Causes {
-    families: Vec<Family>,
-    /// The family and variant of each message.
-    by_message: HashMap<u64, (usize, usize)>,
-    by_shape: HashMap<u64, usize>,
-    kins: HashSet<u64>,
-    weight: usize,
-    overflow: u64,
+    /// By [`Likeness::message`].
+    groups: BTreeMap<u64, Cause>,
+    /// The keys of the groups of each shape.
+    by_shape: HashMap<u64, Vec<u64>>,
+    sorts: HashSet<u64>,
+    bytes: usize,
+    /// How many problems were only counted, for want of room.
+    pub overflow: u64,
 }
 
-/// The causes of one shape.
-#[derive(Clone, Debug)]
-struct Family {
-    variants: Vec<Cause>,
-    folded: bool,
+/// Three ever wider notions of "the same problem".
+pub struct Likeness {
+    /// The same message, from the same origin.
+    message: u64,
+    /// The same message but for numbers and quoted text, from the same frames.
+    shape: u64,
+    /// The same opening words.
+    pub sort: u64,
 }
 
 impl Causes {
-    pub fn add(&mut self, cause: Cause) {
-        self.add_within("", cause);
-    }
-
-    /// Keeps the cause apart from those of other scopes, so that each scope can be believed or dropped later.
-    pub fn add_within(&mut self, scope: &str, cause: Cause) {
-        let keys = cause.keys(scope);
-        if let Some(&(family, variant)) = self.by_message.get(&keys.exact) {
-            return self.merge(family, variant, cause);
+    pub fn add(&mut self, mut cause: Cause) {
+        let likeness = Likeness::of(&cause);
+        if let Some(group) = self.groups.get_mut(&likeness.message) {
+            return group.merge(cause);
         }
-        let known = self.by_shape.get(&keys.shape).copied();
-        if let Some(family) = known.filter(|&family| self.fold_if_full(family)) {
-            return self.merge(family, 0, cause);
+        // One variant too many makes one group of them all, which then takes every further one.
+        if let Some(variants) = self.by_shape.get(&likeness.shape).filter(|variants| variants.len() == MAX_VARIANTS) {
+            for variant in variants.iter().filter_map(|key| self.groups.remove(key)) {
+                cause.merge(variant);
+            }
+            cause.varies = true;
+            self.groups.insert(variants[0], cause);
+            return;
         }
         // Half of the room is kept for causes unlike any other.
-        let room = if self.kins.contains(&keys.kin) { MAX_WEIGHT / 2 } else { MAX_WEIGHT };
-        if self.weight >= room {
+        let room = if self.sorts.contains(&likeness.sort) { MAX_BYTES / 2 } else { MAX_BYTES };
+        if self.bytes >= room {
             self.overflow += cause.count;
             return;
         }
-        let family = known.unwrap_or_else(|| {
-            self.families.push(Family { variants: Vec::new(), folded: false });
-            self.families.len() - 1
-        });
-        self.by_shape.insert(keys.shape, family);
-        self.by_message.insert(keys.exact, (family, self.families[family].variants.len()));
-        self.kins.insert(keys.kin);
-        self.weight += cause.weight();
-        self.families[family].variants.push(cause);
-    }
-
-    /// Counts problems that were not kept.
-    pub fn add_overflow(&mut self, count: u64) {
-        self.overflow += count;
-    }
-
-    pub fn overflow(&self) -> u64 {
-        self.overflow
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.families.is_empty()
+        self.bytes += BYTES_OF_A_CAUSE + cause.message.len();
+        self.sorts.insert(likeness.sort);
+        self.by_shape.entry(likeness.shape).or_default().push(likeness.message);
+        self.groups.insert(likeness.message, cause);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Cause> {
-        self.families.iter().flat_map(|family| &family.variants)
+        self.groups.values()
     }
 
-    pub fn into_vec(self) -> Vec<Cause> {
-        self.families.into_iter().flat_map(|family| family.variants).collect()
+    /// How many problems were added.
+    pub fn total(&self) -> u64 {
+        self.iter().map(|cause| cause.count).sum::<u64>() + self.overflow
     }
+}
 
-    fn merge(&mut self, family: usize, variant: usize, cause: Cause) {
-        let family = &mut self.families[family];
-        let group = &mut family.variants[if family.folded { 0 } else { variant }];
-        if self.weight >= 2 * MAX_WEIGHT {
-            group.count += cause.count;
-            return;
+impl Likeness {
+    pub fn of(cause: &Cause) -> Self {
+        let (frames, words): (Vec<_>, Vec<_>) = cause.message.lines().partition(|line| line.starts_with(FRAME_PREFIX));
+        let masked = mask_values(&words.join("\n"));
+        let opening = Vec::from_iter(masked.split_whitespace().take(2));
+        // Two assertions are two causes, even if only their numbers differ.
+        let assertion = cause.test.as_ref().and(cause.at.as_ref());
+        let common = (cause.kind, cause.is_new, cause.origin);
+        Self {
+            message: fingerprint((common, words)),
+            shape: fingerprint((common, &masked, frames, assertion)),
+            sort: fingerprint((cause.kind, opening)),
         }
-        let before = group.weight();
-        group.merge(cause);
-        self.weight += group.weight().saturating_sub(before);
     }
+}
 
-    /// Makes one group of a family that has no room for another variant. Returns whether it is one group now.
-    fn fold_if_full(&mut self, family: usize) -> bool {
-        let Family { variants, folded } = &mut self.families[family];
-        if variants.len() == MAX_VARIANTS {
-            for other in variants.split_off(1) {
-                variants[0].merge(other);
-            }
-            variants[0].varies = true;
-            *folded = true;
-        }
-        *folded
-    }
+/// Replaces quoted text, and every word with a digit in it.
+fn mask_values(text: &str) -> String {
+    let unquoted = text.split('"').step_by(2);
+    let words = unquoted.flat_map(|part| part.split_inclusive(|c: char| !c.is_alphanumeric()));
+    words.map(|word| if word.contains(char::is_numeric) { "# " } else { word }).collect()
 }

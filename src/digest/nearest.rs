@@ -1,6 +1,6 @@
 //! Suggests real names for a mistyped project or suite.
 
-use super::frame::split_class;
+use super::place::split_class;
 
 const MAX_SUGGESTIONS: usize = 3;
 const MIN_SIMILARITY: f64 = 0.6;

@@ -1,33 +1,26 @@
-//! The sbt command that repeats one failed test.
+//! Tests and suites, and the sbt commands that repeat them.
 
-use std::sync::LazyLock;
+use super::text::{LazyRegex, regex};
 
-use regex::Regex;
+/// A test with a longer name is repeated with its whole suite.
+const MAX_SELECTED_NAME: usize = 240;
 
-use super::text::start;
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Suite {
+    pub project: Option<String>,
 
-/// A longer name is selected by its start.
-const MAX_SELECTOR: usize = 120;
-/// JUnit and MUnit report these as tests, but cannot select them.
-const FIXTURES: [&str; 5] = ["initializationError", "beforeAll", "afterAll", "beforeEach", "afterEach"];
+    pub class: String,
+    /// Whether its report lies elsewhere than in `test-reports`, which suggests another configuration than `Test`.
+    pub has_custom_folder: bool,
+}
 
 /// A test, with what is needed to select it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TestId {
-    /// The class. The console may give only its simple name, or nothing.
-    pub suite: String,
-    /// `None` when the suite failed as a whole.
+    pub suite: Suite,
+    /// `None` when the suite failed as a whole, or the test is not known.
     pub name: Option<String>,
     pub framework: Option<Framework>,
-    pub project: Option<String>,
-    /// Whether `suite` is only a console line that looked like a heading.
-    pub is_guess: bool,
-    /// The projects whose tests failed, when `project` is unknown. The one that holds the suite is meant.
-    pub suspects: Vec<String>,
-    /// The project that the command named, when `project` is unknown. It reaches the suite, if only by aggregation.
-    pub asked_in: Option<String>,
-    /// What goes between the project and the task, such as `it:` or `IntegrationTest/`.
-    pub configuration: Option<String>,
 }
 
 /// Later ones win when a trace has frames of several, because they build on or call the earlier ones.
@@ -41,7 +34,7 @@ pub enum Framework {
     ZioTest,
     MUnit,
     ScalaTest,
-    /// One that cannot select a single test, even when ScalaTest runs it or it prints as ScalaTest does.
+    /// No selector is sure to reach the test, whatever frames its trace has.
     Other,
 }
 
@@ -66,91 +59,76 @@ impl Framework {
 }
 
 impl TestId {
-    /// `source_has` says whether the suite's source holds a text.
-    pub fn rerun(&self, scala: Option<&str>, source_has: impl FnMut(&str) -> bool) -> Option<String> {
-        if self.suite.is_empty() {
-            return None;
-        }
-        let scope = scope(self.project.as_deref(), self.configuration.as_deref());
-        let selector = self.selector(source_has).map(|arguments| format!(" -- {arguments}")).unwrap_or_default();
-        Some(on_scala(scala, format!("{scope}testOnly {}{selector}", glob(&self.suite))))
+    pub fn whole_suite(project: Option<String>, class: &str) -> Self {
+        Self { suite: Suite { project, class: class.to_owned(), has_custom_folder: false }, ..Self::default() }
     }
 
-    /// `None` where no selector is sure to reach the test.
-    fn selector(&self, mut source_has: impl FnMut(&str) -> bool) -> Option<String> {
-        let name = self.name.as_deref().filter(|name| !is_fixture(name) && !may_vary(name))?;
+    /// The arguments with which the framework runs this test, if some are sure to. `source` is the text of its file.
+    pub fn selector(&self, source: &str) -> Option<String> {
+        /// A name with an address, a time or a random id will be another in the next run.
+        static VARYING: LazyRegex = LazyRegex::new(|| regex(r"@[0-9a-f]{4}|[0-9a-f]{8}|\d\d:\d\d:\d\d"));
+        let name = self.name.as_deref()?;
+        if name.len() > MAX_SELECTED_NAME || is_fixture(name) || VARYING.is_match(name) {
+            return None;
+        }
+        let is_in_source = |part: &str| !part.is_empty() && source.contains(&format!("\"{part}\""));
         // specs2 leaves none of its own frames in a trace. It joins the names of blocks and examples with `::`.
-        let (block, example) = (name.split("::").next()?, name.rsplit("::").next()?);
-        let block = block.trim_end_matches(" should").trim_end_matches(" can");
-        let is_specs2 =
-            example != name && [block, example].iter().any(|part| !part.is_empty() && source_has(&literal(part)));
+        let block = name.split("::").next()?.trim_end_matches(" should").trim_end_matches(" can");
+        let example = name.rsplit("::").next()?;
+        let is_specs2 = example != name && (is_in_source(block) || is_in_source(example));
         Some(match self.framework.or(is_specs2.then_some(Framework::Specs2))? {
             Framework::ScalaTest => format!("-z {}", quote(substring(name)?)),
             Framework::ZioTest => format!("-t {}", quote(substring(name.rsplit(" - ").next()?)?)),
             // Its filter would take the group of a parameter that has a parenthesis for a test.
             Framework::JUnit4 if name.contains('(') => return None,
             // The filter sees a name only up to its first parenthesis.
-            Framework::MUnit | Framework::JUnit4 => quote(&format!("--tests={}", pattern(name, &['('])?)),
-            Framework::Specs2 => format!("ex {}", quote(&pattern(example, &[])?)),
-            Framework::ScalaCheck => format!("-f {}", quote(&pattern(name, &[])?)),
+            Framework::MUnit | Framework::JUnit4 => quote(&format!("--tests={}", pattern(name, &['\\', '('])?)),
+            Framework::Specs2 => format!("ex {}", quote(&pattern(example, &['\\'])?)),
+            Framework::ScalaCheck => format!("-f {}", quote(&pattern(name, &['\\'])?)),
             Framework::JUnit5 => {
                 let (method, _) = name.split_once('(')?;
                 method.chars().all(|c| c.is_alphanumeric() || c == '_').then(|| quote(&format!("*.{method}*")))?
             }
             // A dot may part two levels or belong to a name, and uTest refuses a path that it lacks.
-            Framework::UTest if name.contains(['"', '\\']) => return None,
-            Framework::UTest if !name.split('.').all(|level| source_has(&literal(level))) => return None,
-            Framework::UTest => quote(&format!("{}.{}", self.suite, literal(&name.replace('.', "\".\"")))),
+            Framework::UTest if name.contains(['"', '\\']) || !name.split('.').all(is_in_source) => return None,
+            Framework::UTest => quote(&format!("{}.\"{}\"", self.suite.class, name.replace('.', "\".\""))),
             Framework::Other => return None,
         })
     }
 }
 
-pub fn literal(text: &str) -> String {
-    format!("\"{text}\"")
+/// The command that runs some suites. `scope` goes before the task, and `scala` is a version to switch to.
+pub fn test_only<'a>(scala: &Option<String>, scope: &str, classes: impl IntoIterator<Item = &'a String>) -> String {
+    let mut command = scala.as_ref().map(|version| format!("++{version}; ")).unwrap_or_default() + scope + "testOnly";
+    for class in classes {
+        // `testOnly` takes globs, and cannot quote.
+        command += &format!(" {}", class.replace(|c: char| !c.is_alphanumeric() && !"._$-".contains(c), "*"));
+    }
+    command
 }
 
-/// What goes before a test task's name, such as `core/it:`.
-pub fn scope(project: Option<&str>, configuration: Option<&str>) -> String {
-    project.map(|id| format!("{id}/")).unwrap_or_default() + configuration.unwrap_or_default()
-}
-
-/// `testOnly` takes globs, and cannot quote.
-pub fn glob(suite: &str) -> String {
-    suite.replace(|c: char| !c.is_alphanumeric() && !"._$*-".contains(c), "*")
-}
-
-pub fn on_scala(version: Option<&str>, command: String) -> String {
-    version.map(|version| format!("++{version}; {command}")).unwrap_or(command)
-}
-
+/// JUnit and MUnit report these as tests, but cannot select them.
 pub fn is_fixture(name: &str) -> bool {
-    FIXTURES.contains(&name.split('(').next().unwrap_or_default())
-}
-
-/// Whether the name seems to hold an address, a time or a random id, and so will be another in the next run.
-fn may_vary(name: &str) -> bool {
-    static VALUE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("@[0-9a-f]{4}|[0-9a-f]{8}|[0-9]{2}:[0-9]{2}:[0-9]{2}").expect("a valid pattern"));
-    VALUE.is_match(name)
+    let method = name.split('(').next();
+    matches!(method, Some("initializationError" | "beforeAll" | "afterAll" | "beforeEach" | "afterEach"))
 }
 
 /// A part of the name that no framework takes for an option, and that XML has not changed.
 fn substring(name: &str) -> Option<&str> {
     let first_line = name.trim_start_matches(['-', ' ']).split(char::is_control).next()?;
-    Some(start(first_line, MAX_SELECTOR).trim()).filter(|part| !part.is_empty())
+    Some(first_line.trim()).filter(|part| !part.is_empty())
 }
 
-/// A regular expression for the name. A dot stands for each special character, and for the comma that parts patterns.
+/// A regular expression for the name up to the first of `ends`. A dot stands for each special character, and for the
+/// comma that parts patterns. A report may have escapes written out, so nothing after a backslash is certain.
 fn pattern(name: &str, ends: &[char]) -> Option<String> {
     // No dot matches a line break.
     if name.contains(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']) {
         return None;
     }
-    // MUnit reports a name with its escapes written out, so nothing after a backslash is certain.
-    let kept = start(name.split(|c| c == '\\' || ends.contains(&c)).next().unwrap_or_default(), MAX_SELECTOR);
+    let kept = name.split(ends).next()?;
     let pattern = kept.replace(|c: char| !c.is_alphanumeric() && c != ' ' && c != '_', ".");
-    Some(if kept.len() < name.len() { pattern + ".*" } else { pattern })
+    Some(if kept == name { pattern } else { pattern + ".*" })
 }
 
 /// One argument, as sbt's parser reads it.

@@ -1,95 +1,128 @@
-//! Explains failed tasks from what was logged around them.
+//! Explains failed tasks, dead forks and uncaught exceptions from what was logged and printed around them.
 
-use super::cause::Cause;
-use super::console::{Console, FailedTask};
-use super::dependency::Dependency;
-use super::text::start;
-use super::trace::Trace;
+use std::collections::HashSet;
+
+use super::{
+    cause::Cause,
+    console::errors::Errors,
+    console::scrollback::{Level, Line, UNCAUGHT, join, paragraphs, sample},
+    dependency::unresolved_in,
+    place::Place,
+    sources::Sources,
+    text::{LazyRegex, regex},
+};
 use crate::wire::tool::ProblemKind;
 
-/// The causes of the failed tasks, except for tasks that only repeat that something in `found` failed.
-pub fn causes(console: &mut Console, found: &[Cause]) -> Vec<Cause> {
+const MAX_TASKS: usize = 200;
+
+/// How a crashed compiler names its file. A list of all the files says nothing.
+static CRASHED_ON: LazyRegex =
+    LazyRegex::new(|| regex(r"while (?:compiling:?|typechecking|running \w+ on) ([/$][^,]*\.(?:scala|java))$"));
+/// The end of a compiler's message: a caret, or a line behind Scala 3's bar.
+static COMPILER_LINE: LazyRegex = LazyRegex::new(|| regex(r"^[ \d]*[|^]"));
+
+/// The exceptions that ended a program's threads.
+pub fn uncaught(lines: &[&Line], sources: &Sources) -> Vec<Cause> {
+    // The two streams of a forked program interleave, and sbt logs its standard error at a level of its own.
+    let streams = [Level::Plain, Level::Error].map(|level| at_level(lines, level));
+    let traces = streams.iter().flat_map(|stream| paragraphs(stream, |rest| rest[0].text.starts_with(UNCAUGHT)));
+    traces.map(|(_, text)| task_cause(&text, sources)).collect()
+}
+
+/// Adds the causes of dead forks and failed tasks to `found`, except for tasks that only repeat what is there.
+pub fn explain(errors: &Errors, lines: &[&Line], found: &mut Vec<Cause>, sources: &Sources) {
     let has = |kind| found.iter().any(|cause| cause.kind == kind);
-    let are_tests_explained = has(ProblemKind::Test) || !console.crashes.is_empty();
-    let test_task = console.only_test_task().map(|task| task.name.clone());
     let mut causes = Vec::new();
-    for crash in &console.crashes {
-        causes.push(Cause { task: test_task.clone(), ..Cause::new(ProblemKind::Task, None, crash.clone()) });
+    for how in &errors.dead_forks {
+        let text = format!("The forked test JVM {how}.\n{}", last_words(errors, lines));
+        let mut cause = task_cause(&text, sources);
+        if let [only] = Vec::from_iter(errors.test_tasks())[..] {
+            cause.name = Some(only.name.clone());
+        }
+        causes.push(cause);
     }
-    let mut tasks = console.failed_tasks.clone();
-    tasks.sort_by(|a, b| a.name.cmp(&b.name));
-    for task in tasks {
-        let is_repeat = (task.is_compile() && has(ProblemKind::Compile))
-            || (task.is_tests() && are_tests_explained)
-            || found.iter().any(|cause| has_aborted(cause, &task));
-        if is_repeat {
+    // The lines that belong to no task in particular go to the first one that needs them.
+    let mut is_first = true;
+    for task in errors.failed_tasks.iter().take(MAX_TASKS) {
+        let said = task.message.lines().next().unwrap_or_default();
+        // A fatal error ends its suite or thread, and then the task with the same words.
+        let repeats = |cause: &Cause| cause.test.is_some() == task.runs_tests() && cause.message.contains(said);
+        if (task.blames_sources() && has(ProblemKind::Compile))
+            || (task.blames_tests() && (has(ProblemKind::Test) || !errors.dead_forks.is_empty()))
+            || (!said.is_empty() && found.iter().any(repeats))
+        {
             continue;
         }
-        let unresolved = Dependency::all_in(&task.message.text());
-        if unresolved.is_empty() {
-            causes.push(explain(task, console));
-            continue;
-        }
-        // Each project that needs a dependency fails on it.
-        for (dependency, trace) in unresolved {
-            if causes.iter().all(|cause| cause.dependency.as_deref() != Some(&dependency)) {
-                let cause = Cause { task: Some(task.name.clone()), ..Cause::new(ProblemKind::Task, None, trace) };
-                causes.push(Cause { dependency: Some(dependency.into()), ..cause });
+        let mut explained = unresolved_in(&task.message, sources);
+        if explained.is_empty() {
+            let trace = errors.traces.get(&task.name).filter(|trace| !trace.trim().is_empty());
+            let mut text = if task.blames_sources() && !errors.others.is_empty() {
+                String::new()
+            } else {
+                trace.unwrap_or(&task.message).clone()
+            };
+            if std::mem::take(&mut is_first) {
+                add_new_lines(&mut text, &errors.others);
+                // Some plugins print their findings. What tests and programs print has been used already.
+                let is_bare = errors.others.trim().is_empty() || errors.others.trim() == said;
+                let has_printed = !at_level(lines, Level::Plain).is_empty();
+                if task.runs_tests() || (is_bare && found.is_empty() && (has_printed || said.contains("exit"))) {
+                    text += &sample(lines);
+                }
+                text += &last_warnings(lines);
             }
+            let is_compile = task.blames_sources() || task.name.ends_with("compileIncremental");
+            explained.push(if is_compile {
+                Cause::new(ProblemKind::Compile, None, crashed_on(lines, sources), &text, sources)
+            } else {
+                task_cause(&text, sources)
+            });
+        }
+        for mut cause in explained {
+            cause.name = Some(task.name.clone());
+            causes.push(cause);
         }
     }
-    causes
-}
-
-/// A fatal error aborts its suite, and then the task with the same words.
-fn has_aborted(cause: &Cause, task: &FailedTask) -> bool {
-    let is_whole_suite = cause.test.as_ref().is_some_and(|test| test.name.is_none());
-    is_whole_suite && task.is_test_task() && cause.trace.text().contains(&task.message.text())
-}
-
-/// The lines that belong to no task in particular go to the first one that asks.
-fn explain(task: FailedTask, console: &mut Console) -> Cause {
-    let kind = if task.is_compile() { ProblemKind::Compile } else { ProblemKind::Task };
-    let thrown = console.thrown.iter().position(|(name, _)| name.replace(" / ", "/") == task.name);
-    let thrown = thrown.map(|index| console.thrown.remove(index).1).filter(|trace| !trace.is_empty());
-    let said = task.message.text();
-    let is_silent = said.to_ascii_lowercase().contains("exit") || task.is_tests() || said.is_empty();
-    let mut trace = thrown.unwrap_or(task.message);
-
-    let mut logged = std::mem::take(&mut console.errors);
-    let says_it_all = logged.text().contains(&said) && logged.frames().next().is_some();
-    if says_it_all && trace.frames().next().is_none() {
-        trace = Trace::default();
-    }
-    let known = trace.text();
-    logged.sections.retain(|section| !known.contains(&section.text.text()));
-    let has_logged = !logged.is_empty();
-    if has_logged && kind == ProblemKind::Compile {
-        trace = Trace::default();
-    }
-    trace.append(logged);
-    // Some plugins print their findings. What tests print is not about another task.
-    let has_printed = console.recent.has_printed() && console.tally().counts(true).is_none();
-    if !has_logged && (is_silent || has_printed) {
-        trace.append(console.last_words());
-    }
-    trace.append(take_warnings(console));
-    Cause { task: Some(task.name), ..Cause::new(kind, None, trace) }
+    found.extend(causes);
 }
 
 /// The cause of a failure that names no task, such as a mistyped command.
-pub fn unexplained(console: &mut Console) -> Option<Cause> {
-    let mut trace = std::mem::take(&mut console.errors);
-    for (_, thrown) in console.thrown.drain(..) {
-        trace.append(thrown);
+pub fn unexplained(errors: &Errors, lines: &[&Line], sources: &Sources) -> Option<Cause> {
+    let mut text = errors.others.clone();
+    text.extend(errors.traces.values().cloned());
+    if text.trim().is_empty() {
+        text = sample(lines);
     }
-    if trace.is_empty() {
-        trace = console.last_words();
-    }
-    trace.append(take_warnings(console));
-    (!trace.is_empty()).then(|| Cause::new(ProblemKind::Task, None, trace))
+    let cause = task_cause(&(text + &last_warnings(lines)), sources);
+    (!cause.message.is_empty()).then_some(cause)
 }
 
-fn take_warnings(console: &mut Console) -> Trace {
-    Trace::of(start(&std::mem::take(&mut console.warnings).text(), 4000))
+/// The errors that nothing else claims, and a sample of the output.
+pub fn last_words(errors: &Errors, lines: &[&Line]) -> String {
+    errors.others.clone() + &sample(lines)
+}
+
+/// Adds those lines of `more` that `text` lacks.
+pub fn add_new_lines(text: &mut String, more: &str) {
+    let known: HashSet<&str> = text.lines().collect();
+    let new: String = more.split_inclusive('\n').filter(|line| !known.contains(line.trim_end())).collect();
+    *text += &new;
+}
+
+fn crashed_on(lines: &[&Line], sources: &Sources) -> Option<Place> {
+    let found = lines.iter().find_map(|line| CRASHED_ON.captures(&line.text))?;
+    Some(Place::new(&sources.without_root(&found[1]), None))
+}
+
+/// The warnings since the compiler's last. A plugin may name its files only there.
+fn last_warnings(lines: &[&Line]) -> String {
+    join(at_level(lines, Level::Warn).rsplit(|line| COMPILER_LINE.is_match(&line.text)).next().unwrap_or_default())
+}
+
+fn at_level<'a>(lines: &[&'a Line], level: Level) -> Vec<&'a Line> {
+    lines.iter().copied().filter(|line| line.level == level).collect()
+}
+
+fn task_cause(text: &str, sources: &Sources) -> Cause {
+    Cause::new(ProblemKind::Task, None, None, text, sources)
 }

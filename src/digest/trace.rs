@@ -1,152 +1,128 @@
-//! A message and its stack trace, reduced line by line to each exception's text and its innermost frames.
-//!
-//! No frame is judged by its package. Only a source file in the build makes it the build's own.
+//! Reduces text that may hold stack traces to each exception's words and its frames in the build's own sources.
 
-use std::collections::BTreeSet;
+use super::{
+    place::{Frame, Place, split_class},
+    rerun::{Framework, Suite},
+    sources::Sources,
+    text::{LazyRegex, clip_line, regex, without_colours},
+};
+use crate::log::clip;
 
-use super::frame::{Frame, Place, is_within};
-use super::rerun::Framework;
-use super::text::{Excerpt, fingerprint, is_number, without_colours};
-
-const MAX_SECTIONS: usize = 10;
-const MAX_FRAMES: usize = 40;
-const MAX_FRAMES_IN_FILE: usize = 3;
+/// Every line of a message that gives a frame starts so.
+pub const FRAME_PREFIX: &str = "  at ";
+const MAX_EXCEPTION_TEXT: usize = 2400;
 /// How many frames of an endless recursion are worth showing.
-pub const MAX_CYCLE: usize = 8;
+const MAX_CYCLE: usize = 8;
 
-/// Text that may hold stack traces.
-#[derive(Clone, Debug, Default)]
+/// sbt puts the class names of its own wrappers before an exception from a forked JVM.
+static FORK_WRAPPER: LazyRegex = LazyRegex::new(|| regex(r"\bsbt\.[\w.]+(\$ForkError|\.PersistedException): "));
+
 pub struct Trace {
     /// The exception, then its causes.
-    pub sections: Vec<Section>,
+    exceptions: Vec<Exception>,
     /// The test framework that the frames belong to.
     pub framework: Option<Framework>,
-    /// Whether sections in the middle were left out.
-    pub shortened: bool,
-    after_frame: bool,
-    /// The name of the last frame's method, if that was a trait's static accessor.
-    accessor: Option<u64>,
 }
 
-/// One exception.
-#[derive(Clone, Debug, Default)]
-pub struct Section {
-    pub text: Excerpt,
-    pub frames: Vec<Place>,
-    pub is_overflow: bool,
-    /// The frames that a stack overflow went through more than once.
-    pub cycle: BTreeSet<Place>,
+#[derive(Default)]
+struct Exception {
+    text: String,
+    /// Innermost first, each once.
+    frames: Vec<OwnFrame>,
+}
+
+pub struct OwnFrame {
+    pub place: Place,
+    pub is_in_suite: bool,
+    /// With its class's simple name.
+    method: String,
+    repeats: bool,
 }
 
 impl Trace {
-    pub fn of(text: &str) -> Self {
-        let mut trace = Self::default();
+    pub fn read(text: &str, suite: &Suite, sources: &Sources) -> Self {
+        let mut exceptions = Vec::new();
+        let mut current = Exception::default();
+        let mut framework = None;
+        // The method of the line before, if that was a frame.
+        let mut callee: Option<&str> = None;
         for line in text.lines() {
-            trace.push(&without_colours(line));
-        }
-        trace
-    }
-
-    pub fn push(&mut self, line: &str) {
-        self.push_for_suite(line, "");
-    }
-
-    /// A frame of `suite` is kept however deep it lies, since it is the test's own line.
-    pub fn push_for_suite(&mut self, line: &str, suite: &str) {
-        if let Some(frame) = Frame::parse(line) {
-            self.after_frame = true;
-            return self.push_frame(&frame, suite);
-        }
-        let trimmed = line.trim_ascii();
-        if self.after_frame && (trimmed.is_empty() || is_elision(trimmed)) {
-            return;
-        }
-        if self.after_frame || self.sections.is_empty() || trimmed.starts_with("Caused by: ") {
-            self.open(Section::default());
-        }
-        self.after_frame = false;
-        if let Some(section) = self.sections.last_mut() {
-            // MUnit prints the whole value before the diff.
-            if trimmed.starts_with("=> Diff") {
-                section.text.drop_from("=> Obtained", 120);
-            }
-            section.is_overflow |= trimmed.contains("StackOverflowError");
-            section.text.push(line);
-        }
-    }
-
-    pub fn append(&mut self, other: Self) {
-        self.shortened |= other.shortened;
-        for section in other.sections {
-            self.open(section);
-        }
-    }
-
-    /// Drops the frames that only say how a test came to run, or where its stack happened to end.
-    pub fn trim_for(&mut self, suite: &str) {
-        for Section { frames, cycle, .. } in &mut self.sections {
-            if !cycle.is_empty() {
-                *frames = cycle.iter().cloned().collect();
-            } else if let Some(outermost) = frames.iter().rposition(|frame| frame.is_in(suite)) {
-                frames.truncate(outermost + 1);
+            if let Some(frame) = Frame::parse(line) {
+                framework = framework.max(Framework::of_class(frame.class));
+                // The compiler writes these methods, and gives them the line of the class or of the lambda's start.
+                let is_forwarder = callee.and_then(|name| name.strip_suffix('$')) == Some(frame.method);
+                if !is_forwarder && !frame.method.ends_with('$') && !frame.method.contains("$adapted") {
+                    current.add_frame(&frame, suite, sources);
+                }
+                callee = Some(frame.method);
+            } else if callee.is_none() || !(line.trim().is_empty() || line.trim().starts_with("...")) {
+                if callee.take().is_some() || line.starts_with("Caused by: ") {
+                    exceptions.push(std::mem::take(&mut current));
+                }
+                current.text += &clip_line(without_wrappers(&without_colours(line)).trim_end());
+                current.text.push('\n');
             }
         }
+        exceptions.push(current);
+        exceptions.iter_mut().for_each(Exception::trim_frames);
+        Self { exceptions, framework }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.sections.iter().all(|section| section.text.is_empty())
+    pub fn frames(&self) -> impl Iterator<Item = &OwnFrame> {
+        self.exceptions.iter().flat_map(|exception| &exception.frames)
     }
 
-    pub fn ends_in_frame(&self) -> bool {
-        self.after_frame
-    }
-
-    /// Everything but the frames.
-    pub fn text(&self) -> String {
-        self.sections.iter().map(|section| section.text.text()).collect::<Vec<_>>().join("\n")
-    }
-
-    pub fn frames(&self) -> impl Iterator<Item = &Place> {
-        self.sections.iter().flat_map(|section| &section.frames)
-    }
-
-    fn open(&mut self, section: Section) {
-        // The outermost exceptions give the context, and the innermost the cause.
-        if self.sections.len() == MAX_SECTIONS {
-            self.sections.remove(MAX_SECTIONS / 2);
-            self.shortened = true;
-        }
-        self.sections.push(section);
-    }
-
-    fn push_frame(&mut self, frame: &Frame<'_>, suite: &str) {
-        self.framework = self.framework.max(Framework::of_class(frame.class));
-        // The compiler writes these methods, and gives them the line of the class or the lambda's start.
-        let callee = std::mem::replace(&mut self.accessor, frame.method.strip_suffix('$').map(fingerprint));
-        let is_forwarder = callee.is_some_and(|callee| callee == fingerprint(frame.method));
-        if is_forwarder || self.accessor.is_some() || frame.method.contains("$adapted") {
-            return;
-        }
-        let in_suite = is_within(frame.class, suite);
-        let Some(Section { frames, is_overflow, cycle, .. }) = self.sections.last_mut() else { return };
-        let is_full = frames.len() >= MAX_FRAMES + if in_suite { MAX_FRAMES_IN_FILE } else { 0 };
-        if is_full && !*is_overflow {
-            return;
-        }
-        let Some(place) = frame.place() else { return };
-        let in_file = || frames.iter().filter(|kept| kept.file == place.file);
-        let file_limit = if *is_overflow { MAX_CYCLE } else { MAX_FRAMES_IN_FILE };
-        if in_file().any(|kept| kept.line == place.line) {
-            if *is_overflow && cycle.len() < MAX_FRAMES {
-                cycle.insert(place);
+    /// Each exception's words and innermost frames. A frame at `shown` is left out, unless it has a method to add.
+    pub fn message(&self, shown: Option<&Place>, names_methods: bool) -> String {
+        let mut shown = Vec::from_iter(shown);
+        let mut lines = Vec::new();
+        let mut limit = 3;
+        for Exception { text, frames } in &self.exceptions {
+            lines.push(clip(text.trim(), MAX_EXCEPTION_TEXT));
+            for (index, OwnFrame { place, method, repeats, is_in_suite }) in frames.iter().enumerate() {
+                if names_methods && (index < limit || *is_in_suite) {
+                    lines.push(format!("{FRAME_PREFIX}{method}({place})"));
+                } else if *repeats && text.contains("StackOverflowError") {
+                    lines.push(format!("{FRAME_PREFIX}{place} (repeats)"));
+                } else if index < limit && !shown.contains(&place) {
+                    lines.push(format!("{FRAME_PREFIX}{place}"));
+                    shown.push(place);
+                }
             }
-        } else if !is_full && (in_suite || in_file().count() < file_limit) {
-            frames.push(place);
+            if !frames.is_empty() {
+                limit = 1;
+            }
+        }
+        lines.join("\n").trim().to_owned()
+    }
+}
+
+impl Exception {
+    fn add_frame(&mut self, frame: &Frame, suite: &Suite, sources: &Sources) {
+        let Some(place) = sources.place_of(frame, suite.project.as_deref()) else { return };
+        match self.frames.iter_mut().find(|kept| kept.place == place) {
+            Some(kept) => kept.repeats = true,
+            None => self.frames.push(OwnFrame {
+                place,
+                is_in_suite: frame.is_in(&suite.class),
+                method: format!("{}.{}", split_class(frame.class).1.trim_end_matches('$'), frame.method),
+                repeats: false,
+            }),
+        }
+    }
+
+    /// Drops the frames that only say where a stack happened to end, or how a test came to run.
+    fn trim_frames(&mut self) {
+        if self.text.contains("StackOverflowError") && self.frames.iter().any(|frame| frame.repeats) {
+            self.frames.retain(|frame| frame.repeats);
+            self.frames.sort_by_key(|frame| frame.place.clone());
+            self.frames.truncate(MAX_CYCLE);
+        } else if let Some(outermost) = self.frames.iter().rposition(|frame| frame.is_in_suite) {
+            self.frames.truncate(outermost + 1);
         }
     }
 }
 
-/// `...`, or `... 7 more`.
-fn is_elision(line: &str) -> bool {
-    line.strip_prefix("...").is_some_and(|rest| rest.split_whitespace().next().is_none_or(is_number))
+pub fn without_wrappers(line: &str) -> String {
+    FORK_WRAPPER.replace_all(line, "").into_owned()
 }

@@ -153,12 +153,9 @@ fn the_next_call_reports_what_it_found(build: &Build, client: &mut Client) {
     after(build, "errors", break_both);
     assert_has(&client.sbt("api/compile"), "failed", &["a.scala", "b.scala"]);
     after(build, "errors", || write("a", ""));
-    assert_eq!(
-        client.sbt("api/compile")["progress"],
-        json!({"fixed": 1, "new": 0, "still_failing": 1, "not_rerun": 0})
-    );
+    assert_eq!(problems(&client.sbt("api/compile")).len(), 1);
     after(build, "api/Compile.", || build.remove("api/src/main/scala/b.scala"));
-    assert_eq!(client.sbt("api/compile")["progress"]["fixed"], 1);
+    assert_has(&client.sbt("api/compile"), "succeeded", &[]);
 
     let half_written = || build.write("api/src/main/scala/api.scala", "object api { val a = ");
     after(build, "errors", half_written);
@@ -169,7 +166,7 @@ fn the_next_call_reports_what_it_found(build: &Build, client: &mut Client) {
     after(build, "api/Compile.", || edit(build, "api", warned));
     let ahead = client.sbt("api/compile");
     assert_has(&ahead, "succeeded", &["deprecated"]);
-    assert!(!mentions(&ahead, "compiling") && ahead["progress"]["fixed"] == 1, "{ahead:#}");
+    assert!(!mentions(&ahead, "compiling"), "{ahead:#}");
     assert_eq!(problems(&client.sbt("api/compile")).len(), 0);
     let itself = client.sbt("api/clean; api/compile");
     for field in ["kind", "at", "message"] {

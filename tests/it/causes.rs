@@ -17,6 +17,15 @@ crate::case::cases!(
     two_reports,
 );
 
+crate::case::cases!(
+    "replies": custom_configuration_rerun,
+    error_cap,
+    nested_suites,
+    same_message_two_bugs,
+    scalacheck_gave_up,
+    stale_rerun,
+);
+
 const NAMES: usize = 8;
 
 #[test]

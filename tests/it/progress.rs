@@ -1,5 +1,7 @@
 //! Bugs are mended one by one on real sbt, and each reply says what changed.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -45,42 +47,40 @@ fn each_reply_says_what_changed_and_every_failure_can_be_read() {
         );
         served.build.write("core/src/main/scala/Cart.scala", source);
     };
-    // What is known has to outlive the process.
-    let call = |command: &str| served.client().sbt(command);
+    let mut client = served.client();
+    let mut call = |command: &str| client.sbt(command);
 
     cart(["2", "3", "1"]);
     let first = call("test");
     assert_eq!(first["tests"], json!({"passed": 2, "failed": 3, "skipped": 0}), "{first:#}");
     assert_eq!((progress(&first), &first["rerun"]), (None, &json!("testOnly api.OrderSuite shop.CartSuite")));
-    assert_eq!(names(&first), ["OrderSuite: order", "CartSuite: total", "CartSuite: tax", "warning"]);
+    assert_eq!(names(&first), ["api.OrderSuite", "CartSuite: total", "CartSuite: tax", "warning"]);
     assert_eq!(first["problems"][1]["source"], r#"test("total")(assert(Cart.total == 1))"#);
 
     cart(["1", "3", "4"]);
     served.build.write("core/src/test/scala/CartSuite.scala", format!("\n\n{CART_SUITE}"));
     let second = call(first["rerun"].as_str().unwrap());
-    assert_eq!((progress(&second), &second["old_warnings"]), (Some([1, 1, 2, 0]), &json!(1)), "{second:#}");
-    assert_eq!(names(&second), ["CartSuite: fee", "OrderSuite: order", "CartSuite: tax"]);
+    assert_eq!((progress(&second), &second["old_warnings"]), (Some([1, 1, 1]), &json!(1)), "{second:#}");
+    assert_eq!(names(&second), ["CartSuite: fee", "api.OrderSuite", "CartSuite: tax"]);
     assert_eq!((&second["problems"][0]["new"], second["problems"][1].get("new")), (&json!(true), None));
 
     assert_eq!(progress(&call("++2.12.20; core/test")), None);
-    assert_eq!(progress(&call("++2.13.16; core/testOnly *CartSuite -- -z fee")), Some([0, 0, 1, 2]));
+    assert_eq!(progress(&call("++2.13.16; core/testOnly *CartSuite -- -z fee")), Some([0, 0, 1]));
 
     cart(["one", "two", "1"]);
-    assert_eq!(progress(&call("compile")), Some([0, 2, 0, 3]));
-    cart(["1", "two", "1"]);
-    assert_eq!(progress(&call("compile")), Some([1, 0, 1, 3]));
+    let broken = call("compile");
+    assert_eq!((problems(&broken).len(), progress(&broken), broken.get("rerun")), (2, None, None), "{broken:#}");
     cart(["1", "1", "1"]);
     let mended = call("test");
-    assert_eq!((progress(&mended), mended.get("rerun")), (Some([4, 0, 0, 0]), None), "{mended:#}");
+    assert_eq!((progress(&mended), mended.get("rerun")), (Some([2, 0, 0]), None), "{mended:#}");
 
     served.build.write("core/src/test/scala/ManySuite.scala", MANY_SUITE);
-    let mut client = served.client();
     let many = client.sbt("core/test");
     assert_eq!(many["failed_by_suite"], json!({"shop.ManySuite": 100}));
     assert!(many.to_string().len() <= 8000);
-    let mut all: Vec<_> = all_problems(&mut client, &many).iter().map(|problem| problem["name"].to_string()).collect();
-    all.dedup();
-    assert_eq!(all.len(), 100);
+    let all = all_problems(&mut client, &many);
+    let distinct: BTreeSet<_> = all.iter().map(|problem| problem["name"].to_string()).collect();
+    assert_eq!((all.len(), distinct.len()), (100, 100));
     for (tool, arguments) in [("sbt_output", json!({"grep_pattern": "wrong"})), ("sbt_cancel", json!({}))] {
         let again = client.call(tool, arguments);
         assert_eq!((&again["status"], again.get("problems"), again.get("rerun")), (&many["status"], None, None));
@@ -88,10 +88,10 @@ fn each_reply_says_what_changed_and_every_failure_can_be_read() {
     assert_eq!(client.call("sbt_output", json!({}))["problems"], many["problems"]);
 }
 
-/// Fixed, new, still failing and not rerun.
-fn progress(result: &Value) -> Option<[u64; 4]> {
+/// Fixed, new and still failing.
+fn progress(result: &Value) -> Option<[u64; 3]> {
     let progress = result.get("progress")?;
-    Some(["fixed", "new", "still_failing", "not_rerun"].map(|count| progress[count].as_u64().unwrap()))
+    Some(["fixed", "new", "still_failing"].map(|count| progress[count].as_u64().unwrap()))
 }
 
 fn names(result: &Value) -> Vec<&str> {

@@ -74,7 +74,7 @@ fn cached_tests_succeed_with_a_note_and_reports_are_found_under_out() {
             format!(r#"<testsuite name="a.S" tests="2" failures="1">{cases}</testsuite>"#),
         )
         .unwrap();
-        peer.end(false);
+        peer.print("[error] (core / It / testFull) sbt.TestsFailedException: Tests unsuccessful\n").end(false);
     });
     sbt.world().projects.extend([("core", "core", vec!["a.S"]), ("empty", "empty", vec![])]);
     let mut client = sbt.client();

@@ -1,88 +1,63 @@
 //! Adds up the summaries of sbt and of the test frameworks, which also cover projects that write no reports.
 
-use crate::digest::counts::Counts;
+use crate::digest::text::{LazyRegex, regex};
 
-const MAX_UNCONFIRMED: usize = 100;
+/// The totals of sbt 1, sbt 2, ScalaTest and uTest.
+static SUMMARY: LazyRegex =
+    LazyRegex::new(|| regex(r"^((?i:passed|failed|error): [Tt]otal |Tests: (succeeded |\d+, Passed: ))"));
+/// One item of a list such as `Failed 1, Errors 0, Passed: 3`.
+static ITEM: LazyRegex = LazyRegex::new(|| regex(r"([a-z]+):? ([0-9]{1,9})"));
 
-/// What the summaries add up to.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}
+
+#[derive(Default)]
 pub struct Tally {
-    /// The summaries without failures. Only these can be true of a step that succeeded.
-    passing: Option<Counts>,
-    failing: Option<Counts>,
+    /// `None` stands for no summary at all, which is not the same as zero tests.
+    pub counts: Option<Counts>,
     pub said_unchanged: bool,
     pub said_no_tests: bool,
     /// With several frameworks in a project, sbt names each before its summary, and then adds them up itself.
     next_is_partial: bool,
-    /// ZIO Test prints its counts, as a test could. They hold once it logs that it has completed.
-    unconfirmed: Vec<Counts>,
 }
 
 impl Tally {
-    /// Takes a logged line, and returns whether it was a summary.
-    pub fn logged(&mut self, text: &str) -> bool {
-        const TOTALS: [&str; 6] =
-            ["Passed: Total ", "Failed: Total ", "Error: Total ", "passed: total ", "failed: total ", "error: total "];
-        let is_total = TOTALS.iter().any(|opening| text.starts_with(opening));
-        if is_total || (text.starts_with("Tests: ") && (text.contains("succeeded ") || text.contains(", Passed: "))) {
-            let (counts, cached) = parse(text);
-            self.said_unchanged |= cached > 0;
-            self.add(Counts { passed: counts.passed.saturating_sub(cached), ..counts });
-        } else if text.starts_with("No tests to run") {
-            self.said_unchanged |= text.ends_with("testQuick");
-            self.said_no_tests = true;
-        } else if matches!(text, "ScalaTest" | "ScalaCheck" | "utest" | "ZIO Test") {
-            self.next_is_partial = true;
-        } else if text == "Completed tests" {
-            match self.unconfirmed.pop() {
-                Some(counts) => self.add(counts),
-                None => self.next_is_partial = false,
+    /// Takes a logged line, and returns whether it was part of a summary.
+    pub fn add(&mut self, line: &str) -> bool {
+        if SUMMARY.is_match(line) {
+            if !std::mem::take(&mut self.next_is_partial) {
+                self.add_items(&line.to_lowercase());
             }
+        } else if line.starts_with("No tests to run") {
+            self.said_unchanged |= line.ends_with("testQuick");
+            self.said_no_tests = true;
+        } else if matches!(line, "ScalaTest" | "ScalaCheck" | "utest") {
+            self.next_is_partial = true;
         } else {
             return false;
         }
         true
     }
 
-    pub fn printed(&mut self, counts: Counts) {
-        self.unconfirmed.truncate(MAX_UNCONFIRMED);
-        self.unconfirmed.push(counts);
-    }
-
-    pub fn counts(&self, may_have_failed: bool) -> Option<Counts> {
-        Counts::sum(self.passing, self.failing.filter(|_| may_have_failed))
-    }
-
-    fn add(&mut self, counts: Counts) {
-        if !std::mem::take(&mut self.next_is_partial) {
-            let sum = if counts.failed == 0 { &mut self.passing } else { &mut self.failing };
-            *sum = Counts::sum(*sum, Some(counts));
+    fn add_items(&mut self, list: &str) {
+        let counts = self.counts.get_or_insert_default();
+        for (_, [label, number]) in ITEM.captures_iter(list).map(|item| item.extract()) {
+            let number: u64 = number.parse().unwrap_or(0);
+            match label {
+                "passed" | "succeeded" => counts.passed += number,
+                "failed" | "errors" => counts.failed += number,
+                "skipped" | "ignored" | "canceled" | "pending" => counts.skipped += number,
+                // sbt 2 has counted these as passed, though they did not run.
+                "cached" => {
+                    counts.passed = counts.passed.saturating_sub(number);
+                    self.said_unchanged |= number > 0;
+                }
+                _ => {}
+            }
         }
     }
-}
-
-/// Reads ZIO Test's `12 tests passed. 1 tests failed. 0 tests ignored.`
-pub fn printed_counts(text: &str) -> Option<Counts> {
-    let (passed, rest) = text.strip_suffix(" tests ignored.")?.split_once(" tests passed. ")?;
-    let (failed, skipped) = rest.split_once(" tests failed. ")?;
-    let number = |text: &str| text.trim().parse::<u32>().ok().map(u64::from);
-    Some(Counts { passed: number(passed)?, failed: number(failed)?, skipped: number(skipped)? })
-}
-
-/// Adds up a list such as `Failed 1, Errors 0, Passed: 3`. The second number is of tests whose result was cached.
-fn parse(list: &str) -> (Counts, u64) {
-    let (mut counts, mut cached) = (Counts::default(), 0);
-    for item in list.split(',').take(12) {
-        let mut words = item.split_whitespace().rev();
-        let (Some(Ok(number)), Some(label)) = (words.next().map(str::parse::<u32>), words.next()) else { continue };
-        let sum = match label.trim_end_matches(':').to_ascii_lowercase().as_str() {
-            "passed" | "succeeded" => &mut counts.passed,
-            "failed" | "errors" => &mut counts.failed,
-            "skipped" | "ignored" | "canceled" | "pending" => &mut counts.skipped,
-            "cached" => &mut cached,
-            _ => continue,
-        };
-        *sum += u64::from(number);
-    }
-    (counts, cached)
 }

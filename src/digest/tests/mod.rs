@@ -2,101 +2,197 @@
 
 mod budget;
 mod compiling;
+mod files;
 mod progress;
 mod recorded;
+mod stopping;
 mod testing;
 
-use std::path::Path;
+use std::fs;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use serde_json::json;
+use quick_xml::escape::escape;
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
-use super::{Steps as Digest, *};
-use crate::wire::tool::{Problem, ProblemKind};
+use super::*;
+use crate::project::Project;
+use crate::wire::sbt::PublishDiagnostics;
+use crate::wire::tool::{Problem, ProblemKind, Status};
 
-/// A build in which every file lies in `src`, except the library `Lib.scala`.
-struct Flat;
+const BUDGET: usize = 5000;
+const UNSUCCESSFUL: &str = "[error] (core / Test / test) sbt.TestsFailedException: Tests unsuccessful";
 
-impl Locate for Flat {
-    fn locate(&mut self, wanted: SourceName<'_>) -> Option<SourceFile> {
-        (wanted.file != "Lib.scala").then(|| SourceFile { path: format!("src/{}", wanted.file), project: None })
+/// A digest of a build in a folder of its own, with the projects `core` and `api`.
+///
+/// The sources that frames name lie in `src`. `Lib.scala` is not among them, and so is a library's.
+struct Fixture {
+    folder: TempDir,
+    digest: Digest,
+    failing: FailingTests,
+}
+
+impl Fixture {
+    /// In a step that runs no tests.
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut fixture = Self { digest: Digest::new(folder.path()), folder, failing: FailingTests::default() };
+        for name in ["A", "B", "Cart", "Db", "Off", "P", "Scan", "ScanSuite"] {
+            fixture.write(&format!("src/{name}.scala"), "package a");
+        }
+        fixture.write("src/Gen.scala", "");
+        fixture.begin(|_| {});
+        fixture
     }
 
-    /// Every file declares the class `Cart` in its first line.
-    fn line_of(&mut self, _: &SourceFile, is_wanted: &dyn Fn(&str) -> bool) -> Option<u32> {
-        is_wanted("class Cart {").then_some(1)
+    /// In a step that runs `test`.
+    fn testing() -> Self {
+        let mut fixture = Self::new();
+        fixture.begin_tests();
+        fixture
     }
 
-    fn line_at(&mut self, _: &str, _: u32) -> Option<String> {
-        None
+    fn begin(&mut self, adjust: impl FnOnce(&mut StepContext)) {
+        let projects = ["core", "api"].map(|id| self.project(id, Some(&format!("{id}/target")))).into();
+        let mut step =
+            StepContext { projects, scala: "2.13".into(), failing: self.failing.clone(), ..StepContext::default() };
+        adjust(&mut step);
+        self.digest.begin_step(step);
     }
 
-    fn asking_for(&mut self, _: &Dependency) -> Vec<Position> {
-        Vec::new()
+    fn begin_tests(&mut self) {
+        self.begin(|step| step.test_scopes = vec![TestScope::default()]);
+    }
+
+    fn next_run(&mut self) {
+        self.digest = Digest::new(self.folder.path());
+    }
+
+    fn project(&self, id: &str, target: Option<&str>) -> Project {
+        let root = self.folder.path();
+        let target = target.map(|target| root.join(target));
+        serde_json::from_value(json!({"id": id, "base": root.join(id), "test_target": target})).unwrap()
+    }
+
+    fn write(&self, path: &str, text: &str) -> PathBuf {
+        let path = self.folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// Writes until the file's time, which comes from a coarser clock, has caught up with the step's start.
+    fn write_now(&self, path: &str, text: &str) -> PathBuf {
+        let now = SystemTime::now();
+        loop {
+            let path = self.write(path, text);
+            if fs::metadata(&path).unwrap().modified().unwrap() >= now {
+                return path;
+            }
+        }
+    }
+
+    /// Feeds console lines, in which `/build` stands for the root.
+    fn print(&mut self, console: &str) -> &mut Self {
+        let console = console.replace("/build/", &format!("{}/", self.folder.path().display()));
+        console.lines().for_each(|line| self.digest.line(line));
+        self
+    }
+
+    /// As `print`, for lines that are in sbt's log too.
+    fn log(&mut self, console: &str) -> &mut Self {
+        for line in console.lines() {
+            self.digest.logged(line.split_once("] ").map_or(line, |(_, message)| message));
+        }
+        self.print(console)
+    }
+
+    /// A diagnostic as the compiler has just given it. `line` counts from 0, as on the wire.
+    fn diagnostic(&self, file: &str, line: i64, severity: i64, message: &str) -> PublishDiagnostics {
+        let position = json!({"line": line, "character": 4});
+        let diagnostic =
+            json!({"range": {"start": position, "end": position}, "severity": severity, "message": message});
+        let uri = format!("file://{}/{file}", self.folder.path().display());
+        let target = json!({"uri": file.split('/').next()});
+        let published = json!({"textDocument": {"uri": uri}, "buildTarget": target, "diagnostics": [diagnostic]});
+        serde_json::from_value(published).unwrap()
+    }
+
+    fn error(&mut self, file: &str, line: i64, message: &str) {
+        self.digest.diagnostics(&self.diagnostic(file, line, 1, message));
+    }
+
+    fn warning(&mut self, file: &str, line: i64, message: &str) {
+        self.digest.diagnostics(&self.diagnostic(file, line, 2, message));
+    }
+
+    /// Writes a report of the project `core`, with a name and a text for each failure.
+    fn report(&mut self, suite: &str, passed: usize, failures: &[(&str, &str)]) -> &mut Self {
+        let failures = failures.iter().map(|(name, text)| failed_case(name, text));
+        self.report_cases("core", suite, &("<testcase name='passes'/>".repeat(passed) + &failures.collect::<String>()))
+    }
+
+    fn report_cases(&mut self, project: &str, suite: &str, cases: &str) -> &mut Self {
+        let path = format!("{project}/target/test-reports/TEST-{}.xml", fingerprint(suite));
+        self.write_now(&path, &format!("<testsuite name='{}'>{cases}</testsuite>", escape(suite)));
+        self
+    }
+
+    fn so_far(&mut self) -> Summary {
+        self.summary(Status::Running, BUDGET)
+    }
+
+    fn failed(&mut self) -> Summary {
+        self.end_step(false);
+        self.summary(Status::Failed, BUDGET)
+    }
+
+    fn succeeded(&mut self) -> Summary {
+        self.end_step(true);
+        self.summary(Status::Succeeded, BUDGET)
     }
 }
 
-fn digest(console: &str) -> Digest {
-    let mut digest = Digest::new(Path::new("/build"));
-    feed(&mut digest, console);
-    digest
-}
+impl Deref for Fixture {
+    type Target = Digest;
 
-fn feed(digest: &mut Digest, console: &str) {
-    console.lines().for_each(|line| digest.line(line));
-}
-
-/// As `feed`, for lines that are in sbt's log too.
-fn log(digest: &mut Digest, console: &str) {
-    for line in console.lines() {
-        digest.line(line);
-        digest.logged(line.split_once("] ").map_or(line, |(_, message)| message));
+    fn deref(&self) -> &Digest {
+        &self.digest
     }
 }
 
-fn failed(mut digest: Digest) -> Summary {
-    digest.end_step(false);
-    digest.summary(Status::Failed, 5000, &mut Flat)
+impl DerefMut for Fixture {
+    fn deref_mut(&mut self) -> &mut Digest {
+        &mut self.digest
+    }
+}
+
+fn failed_case(name: &str, text: &str) -> String {
+    format!("<testcase name='{}'><failure>{}</failure></testcase>", escape(name), escape(text))
+}
+
+fn problems(summary: &Summary) -> Vec<Problem> {
+    summary.page(1, BUDGET).problems
 }
 
 fn only(summary: Summary) -> Problem {
-    assert_eq!(summary.page.problems.len(), 1, "{summary:#?}");
-    summary.page.problems.into_iter().next().unwrap()
+    let mut problems = problems(&summary);
+    assert_eq!(problems.len(), 1, "{problems:#?}");
+    problems.remove(0)
+}
+
+/// Some fields of each problem.
+fn fields(summary: &Summary, names: &[&str]) -> Value {
+    problems(summary)
+        .iter()
+        .map(|problem| Value::from_iter(names.iter().map(|name| json!(problem)[name].clone())))
+        .collect()
 }
 
 fn counts(summary: &Summary) -> Option<(u64, u64, u64)> {
     summary.tests.as_ref().map(|tests| (tests.passed, tests.failed, tests.skipped))
-}
-
-/// `line` counts from 0, as on the wire.
-fn published(file: &str, line: i64, severity: i64, message: &str) -> PublishDiagnostics {
-    let position = json!({"line": line, "character": 4});
-    let diagnostic = json!({"range": {"start": position, "end": position}, "severity": severity, "message": message});
-    let uri = format!("file:///build/{file}");
-    serde_json::from_value(json!({"textDocument": {"uri": uri}, "diagnostics": [diagnostic]})).unwrap()
-}
-
-/// A report of the project `core`, with a name and a text for each failure.
-fn report<N: AsRef<str>, T: AsRef<str>>(suite: &str, passed: u64, failures: &[(N, T)]) -> Report {
-    let mut report = Report::new(Some("core"), None, Arc::default());
-    report.set_title(suite);
-    (0..passed).for_each(|_| report.add_passed("passes"));
-    for (name, text) in failures {
-        let mut failure = report.failure(name.as_ref());
-        text.as_ref().lines().for_each(|line| failure.line(line));
-        report.add_failed(failure);
-    }
-    report
-}
-
-fn passing(suite: &str, passed: u64) -> Report {
-    report::<&str, &str>(suite, passed, &[])
-}
-
-#[test]
-fn a_scala_switch_is_recognised() {
-    assert_eq!(scala_switch("[info] Setting Scala version to 3.3.7 on 2 projects."), Some("3.3.7"));
-    assert_eq!(scala_switch("[info] Forcing Scala version to 2.13.16 on all projects."), Some("2.13.16"));
-    assert_eq!(scala_switch("[info] - Setting Scala version to 3.3.7 on 2 projects."), None);
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! What comparing with earlier runs costs, when very many tests fail or very many lines do not compile.
+//! What a result costs when very many tests fail or very many lines do not compile.
 
-use std::{cell::RefCell, fs, path::Path};
+use std::path::Path;
 
 use harness::{Bare, Build, Client};
-use sbt_mcp::log::store;
-use serde_json::json;
+
+use serde_json::{Value, json};
 
 use super::{mebibytes, race};
 
@@ -40,25 +40,21 @@ pub fn run(binary: &Path) {
     compare(&build, binary, "50,000 failed tests", "tests/test", 50_000, 3);
 }
 
+/// `failures` is what `total` must find in each result.
 fn compare(build: &Build, binary: &Path, title: &str, command: &str, failures: u64, rounds: usize) {
-    let (mut bare, mcp) = (Bare::connect(build), RefCell::new(Client::start(&mut build.command(binary))));
-    let call = || mcp.borrow_mut().complete(json!({"command": command, "timeout": 0}));
-    let mut with_nothing_known = || {
-        let _ = fs::remove_file(store::folder(&build.root).join("known-2.13.16.json"));
-        assert!(call()["progress"].is_null());
-    };
-    with_nothing_known();
-    let [floor, first, compared] = race(
-        rounds,
-        [&mut || assert!(!bare.run(&format!("; {command}")).0), &mut with_nothing_known, &mut || {
-            assert_eq!(call()["progress"]["still_failing"], failures)
-        }],
-    );
+    let mut bare = Bare::connect(build);
+    let mut mcp = Client::start(&mut build.command(binary));
+    let mut call = || assert_eq!(total(&mcp.complete(json!({"command": command, "timeout": 0}))), failures);
+    call();
+    let [floor, ours] = race(rounds, [&mut || assert!(!bare.run(&format!("; {command}")).0), &mut call]);
     println!(
-        "{title}: bare socket {floor:.0} ms, MCP {first:.0} ms with nothing known and {compared:.0} ms comparing: \
-         {:.3} times that (target 1.1), {:.3} times bare, peak {} (target 32)",
-        compared / first,
-        compared / floor,
-        mebibytes(mcp.borrow().memory("VmHWM"))
+        "{title}: bare socket {floor:.0} ms, MCP {ours:.0} ms: {:.3} times bare, peak {} (target 32)",
+        ours / floor,
+        mebibytes(mcp.memory("VmHWM"))
     );
+}
+
+/// The failed tests, or else the compile errors, which are all of one shape.
+fn total(result: &Value) -> u64 {
+    result["tests"]["failed"].as_u64().or(result["problems"][0]["count"].as_u64()).unwrap_or(0)
 }
