@@ -39,6 +39,10 @@ pub struct Config {
     #[arg(long, global = true)]
     pub no_reload: bool,
 
+    /// Compile edits ahead on the user's own sbt too, and not only on one that sbt-mcp started
+    #[arg(long, global = true, env = if_set("SBT_MCP_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
+    pub compile_ahead: bool,
+
     /// Do not compile edited sources before a call asks for them
     #[arg(long, global = true, env = if_set("SBT_MCP_NO_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
     pub no_compile_ahead: bool,
@@ -86,22 +90,22 @@ impl Config {
 
     /// The flags that give a server these options, without the directory.
     pub fn server_flags(&self) -> Vec<String> {
-        let switch = |flag: &str, on: bool| on.then(|| vec![flag.to_owned()]);
-        let valued = |flag: &str, value: Option<String>| value.map(|value| vec![flag.to_owned(), value]);
-        // A host's working directory is not ours, but a bare name is looked up on its PATH.
-        let locate = |path: &PathBuf| {
-            path::absolute(path).ok().filter(|_| path.components().count() > 1).unwrap_or(path.clone())
-        };
-        let launcher = self.sbt.as_ref().map(locate);
-        let flags = [
-            switch("--autostart", self.autostart),
-            valued("--autostart-timeout", self.autostart_timeout.map(|seconds| seconds.to_string())),
-            valued("--sbt", launcher.map(|path| path.display().to_string())),
-            switch("--no-reload", self.no_reload),
-            switch("--no-compile-ahead", self.no_compile_ahead),
-            valued("--reply-within", self.reply_within.map(|seconds| seconds.to_string())),
-            valued("--max-output", self.max_output.map(|bytes| bytes.to_string())),
+        let switches = [
+            ("--autostart", self.autostart),
+            ("--no-reload", self.no_reload),
+            ("--compile-ahead", self.compile_ahead),
+            ("--no-compile-ahead", self.no_compile_ahead),
         ];
-        flags.into_iter().flatten().flatten().collect()
+        // A host's working directory is not ours, but a bare name is looked up on its PATH.
+        let locate =
+            |path: &PathBuf| if path.components().count() > 1 { path::absolute(path).ok() } else { Some(path.clone()) };
+        let values = [
+            ("--autostart-timeout", self.autostart_timeout.map(|seconds| seconds.to_string())),
+            ("--sbt", self.sbt.as_ref().and_then(locate).map(|path| path.display().to_string())),
+            ("--reply-within", self.reply_within.map(|seconds| seconds.to_string())),
+            ("--max-output", self.max_output.map(|bytes| bytes.to_string())),
+        ];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
+        switches.chain(values.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten()).collect()
     }
 }

@@ -21,6 +21,22 @@ pub fn change_time(metadata: &fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(seconds, u32::try_from(metadata.ctime_nsec()).unwrap_or(0))
 }
 
+/// Unlike the change time, this stays when only a file's mode or owner changes.
+pub fn written_at(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
+}
+
+/// The standard library has no birth times with musl, which the released binary is built for.
+#[cfg(target_os = "linux")]
+pub fn born_at(path: &Path) -> Option<SystemTime> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    let birth = statx(CWD, path, AtFlags::empty(), StatxFlags::BTIME).ok()?.stx_btime;
+    // A file system that keeps none leaves it at zero.
+    let seconds = u64::try_from(birth.tv_sec).ok().filter(|seconds| *seconds > 0)?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(seconds, birth.tv_nsec))
+}
+
+#[cfg(not(target_os = "linux"))]
 pub fn born_at(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.created().ok()
 }

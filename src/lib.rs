@@ -2,15 +2,11 @@
 //!
 //! The library exists for the binary, its tests and `xtask`; it is not a stable API.
 
+// The runtime.
 pub mod call;
-pub mod cli;
-mod clock;
 pub mod config;
-pub mod digest;
 pub mod engine;
 pub mod files;
-pub mod hosts;
-pub mod jvm;
 pub mod launch;
 pub mod log;
 pub mod mcp;
@@ -19,4 +15,16 @@ pub mod project;
 pub mod run;
 pub mod sbt;
 pub mod tools;
+mod waiting;
 pub mod wire;
+
+// The features.
+pub mod affected;
+pub mod ahead;
+pub mod programs;
+pub mod stuck;
+
+// Beside them.
+pub mod cli;
+pub mod digest;
+pub mod hosts;

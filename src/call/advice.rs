@@ -2,13 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Call, note::Note};
+use tokio::time::timeout;
+
+use super::session::Call;
 use crate::{
     digest::nearest,
-    sbt::{
-        client::Client,
-        command::{self, Step, TestTask},
-    },
+    sbt::step::{Role, Step, matches},
 };
 
 /// Words that sbt accepts where a project's name can stand.
@@ -17,74 +16,73 @@ const SCOPES: [&str; 9] =
 /// The verdict is known, and should not wait long for a hint.
 const HINT_LIMIT: Duration = Duration::from_secs(5);
 
-/// A sentence on the suites that a task which ran no test may have meant.
-pub async fn suite_hint(call: &Call<'_>, client: &Client, task: Option<&TestTask>) -> String {
-    let Some(task) = task.filter(|task| task.included().next().is_some()) else { return String::new() };
+/// Names the suites that a step which ran no test may have meant.
+pub(super) async fn suggest_suites(call: &Call<'_>, step: &Step) {
+    let patterns = step.suite_patterns();
+    if patterns.is_empty() {
+        return;
+    }
     // An aggregate lists its members' suites too, so a suite's own project is the one with the shortest list.
-    let mut homes: BTreeMap<String, (usize, &str)> = BTreeMap::new();
-    let asked = command::project_names(&task.key);
-    let mut ids: Vec<_> = call.workspace.state().projects.iter().map(|project| &project.id).collect();
-    ids.sort_by_key(|id| !asked.contains(id));
+    let mut homes = BTreeMap::new();
     let lookup = async {
-        for id in ids {
-            let names = client.suites(&format!("{id}/")).await;
-            let is_root = call.workspace.state().projects.iter().any(|p| p.id == *id && p.base == call.run.root);
-            let rank = (2 * names.len() + usize::from(is_root), id.as_str());
-            for name in names {
-                homes.entry(name).and_modify(|home| *home = rank.min(*home)).or_insert(rank);
+        for project in call.projects() {
+            let suites = call.client.suites(&format!("{}/", project.id)).await;
+            let rank = (suites.len(), project.base == call.run.root, &project.id);
+            for suite in suites {
+                homes.entry(suite).and_modify(|home| *home = rank.min(*home)).or_insert(rank);
             }
         }
     };
-    let _ = call.driver.within(HINT_LIMIT, lookup).await;
-
-    let names = || homes.keys().map(String::as_str);
-    let locate = |chosen: Vec<&str>| {
-        chosen.iter().take(3).map(|name| format!("{name} (in {})", homes[*name].1)).collect::<Vec<_>>().join(", ")
+    let _ = call.unless_stopped(timeout(HINT_LIMIT, lookup)).await;
+    let suites = || homes.keys().map(String::as_str);
+    let (advice, named) = match patterns.iter().find(|pattern| !suites().any(|suite| matches(pattern, suite))) {
+        None => ("Check the project and the test name filter".into(), suites().filter(|s| step.selects(s)).collect()),
+        Some(pattern) => match nearest(pattern, suites()) {
+            near if near.is_empty() => (format!("No suite matches {pattern}. Some that exist"), suites().collect()),
+            near => (format!("No suite matches {pattern}; nearest"), near),
+        },
     };
-    let unknown = task.included().find(|pattern| !names().any(|name| command::matches(pattern, name)));
-    match unknown.map(|pattern| (pattern, nearest(pattern, names()))) {
-        _ if homes.is_empty() => String::new(),
-        Some((pattern, near)) if !near.is_empty() => format!(" No suite matches {pattern}; nearest: {}.", locate(near)),
-        Some((pattern, _)) => format!(" No suite matches {pattern}. Some that exist: {}.", locate(names().collect())),
-        None => {
-            let matching = names().filter(|name| task.included().any(|pattern| command::matches(pattern, name)));
-            format!(" Check the project and the test name filter: {}.", locate(matching.collect()))
-        }
+    let named: Vec<_> = named.iter().take(3).map(|suite| format!("{suite} (in {})", homes[*suite].2)).collect();
+    if !named.is_empty() {
+        call.run.note(format!("{advice}: {}.", named.join(", ")));
     }
 }
 
-pub fn explain_failure(call: &Call, client: &Client, step: &Step, had_output: bool) {
-    let ids = || call.workspace.state().projects.iter().map(|project| project.id.as_str());
-    for name in command::project_names(&step.line) {
-        let near = nearest(&name, ids()).join(", ");
-        if !near.is_empty() && !SCOPES.contains(&&*name) && !ids().any(|id| id == name) {
-            call.run.note(Note::NoSuchProject(name, near));
+pub(super) fn explain_failure(call: &Call, step: &Step, had_output: bool) {
+    let ids = || call.projects().iter().map(|project| project.id.as_str());
+    let mut names: Vec<_> = step.keys.iter().filter_map(|key| Some(key.scope.split_once('/')?.0)).collect();
+    if let Role::Navigate(name) = &step.role {
+        names.push(name);
+    }
+    for name in names {
+        let near = nearest(name, ids()).join(", ");
+        if !near.is_empty() && !SCOPES.contains(&name) && !ids().any(|id| id == name) {
+            call.run.note(format!("There is no project {name}; nearest: {near}."));
         }
     }
     if step.line.starts_with("sbt ") {
-        call.run.note(Note::LeadingSbt);
+        call.run.note("Leave out the leading `sbt`: `command` is what one types inside the sbt shell.");
     }
-    if !had_output && hides_text(call, client) {
-        call.run.note(Note::NoReason);
-    }
-}
-
-pub fn note_server_state(call: &Call, client: &Client) {
-    let state = call.workspace.state();
-    if let Some(version) = state.switched_scala() {
-        call.run.note(Note::OtherScala(version.clone()));
-    }
-    let is_root = |id: &String| state.projects.iter().any(|project| project.id == *id && project.base == call.run.root);
-    if let Some(project) = call.project.clone().filter(|id| !is_root(id)) {
-        call.run.note(Note::OtherProject(project));
-    }
-    if !client.dialect.has_console() {
-        call.run.note(Note::OnlyLogs(client.version.clone()));
-    } else if hides_text(call, client) {
-        call.run.note(Note::HidesText);
+    if !had_output && call.hides_text() {
+        call.run.note("sbt gave no reason. On this server a mistyped command is explained only in sbt's own terminal.");
     }
 }
 
-fn hides_text(call: &Call, client: &Client) -> bool {
-    !client.dialect.has_console() || call.workspace.state().survey.as_ref().is_some_and(|survey| survey.hides_text)
+pub fn note_server_state(call: &Call) {
+    if let Some(version) = call.workspace.build().switched_scala() {
+        call.run.note(format!("sbt is on Scala {version}, not the build's default. `reload` goes back."));
+    }
+    let current = call.projects().iter().find(|project| Some(&project.id) == call.project.as_ref());
+    if let Some(project) = current.filter(|project| project.base != call.run.root) {
+        call.run.note(format!("sbt's current project is {}, not the root. `project /` goes back.", project.id));
+    }
+    if call.client.dialect.is_legacy() {
+        let version = &call.client.version;
+        call.run.note(format!("sbt {version} sends only log messages; println output stays in its terminal."));
+    } else if call.hides_text() {
+        call.run.note(
+            "This sbt keeps println output from its clients, as when started with CI=true. \
+             Restart it with -Dsbt.io.virtual=true to get all output.",
+        );
+    }
 }

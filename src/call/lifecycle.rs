@@ -1,103 +1,89 @@
 //! `reload`, `reboot` and `shutdown`, whose replies from sbt are missing or cannot be trusted.
 
-use std::sync::Arc;
+use tokio::time::timeout;
 
 use super::{
-    Call,
-    driver::Subject,
-    note::Note,
     prepare,
-    readiness::{Policy, Readiness, is_stale, readiness},
-    state::Observation,
-    verdict::Ending,
+    session::{Call, explain_link_error, stop_of},
+    step::{self, Hooks},
+    verdict::Verdict,
 };
-use crate::{
-    project::fingerprint::Fingerprint,
-    sbt::{
-        client::Client,
-        exec::{Kind, Outcome},
-    },
+use crate::sbt::{
+    exec::{Kind, Outcome, Stop},
+    step::Step,
 };
 
 /// The caller's own `reload`, which drops `set` and `++` as it does in the shell.
-pub async fn reload(call: &mut Call<'_>, client: &Arc<Client>, target: &str) -> Result<(), Ending> {
-    let (files, _) = files_to_load(call, client).await?;
-    call.observe(Observation::LoadSent { files: files.clone(), keeps_settings: false });
-    call.run.findings.plan_step(crate::digest::StepContext { is_load: true, ..Default::default() });
-    let line = call.workspace.safe_line(client, &client.dialect.load_command(target));
-    let (result, _) = call.driver.command(client, line, Kind::Load, Subject::default()).await;
-    if !result.as_ref().is_err_and(Ending::is_stop) {
-        call.run.findings.end_step(result.is_ok());
-    }
-    if let Err(Ending::Exec(Outcome::Failed | Outcome::LoadFailed)) = result {
-        call.observe(Observation::LoadFailed(files));
-        return Err(Ending::Fault(Note::DoesNotLoad { hides_errors: !client.dialect.has_console() }));
-    }
-    result?;
-    call.observe(Observation::LoadSucceeded);
-    if let Some(note) = prepare::version_conflict(call, client) {
-        call.run.note(note);
-    }
-    // The load succeeded even if the server goes before we have asked it about the new build.
-    let _ = prepare::refresh(call, client, true).await;
-    Ok(())
+pub async fn reload(call: &mut Call<'_>, step: &Step, target: &str) -> Result<(), Verdict> {
+    let (files, _) = prepare::files_to_load(call).await?;
+    call.workspace.update(|build| build.on_load_sent(files, false));
+    let step = Step { line: call.client.dialect.load_command(target), ..step.clone() };
+    let succeeded = match step::send(call, &step, Hooks { kind: Kind::Load, ..Hooks::default() }).await.outcome {
+        Outcome::Succeeded => true,
+        Outcome::Failed | Outcome::LoadFailed => false,
+        other => return Err(Verdict::of(other)),
+    };
+    call.run.digest(|digest| digest.end_step(succeeded));
+    // The load has ended even if the server goes before we have asked it about the new build.
+    let _ = prepare::record_load(call, succeeded).await;
+    prepare::version_conflict(call).inspect(|note| call.run.note(note));
+    if succeeded { Ok(()) } else { Err(Verdict::failed(prepare::does_not_load(call))) }
 }
 
-pub async fn reboot(call: &mut Call<'_>, client: &Arc<Client>, line: String) -> Result<(), Ending> {
+pub async fn reboot(call: &mut Call<'_>, step: &Step) -> Result<(), Verdict> {
     // A reboot into a broken build ends at a prompt that no client can reach. A new sbt version cannot be tried out.
-    if !client.is_ours && prepare::version_conflict(call, client).is_none() {
-        let (files, is_stale) = files_to_load(call, client).await.map_err(died_first)?;
-        if is_stale && !prepare::load(call, client, files).await.map_err(died_first)? {
-            return Err(Ending::Fault(Note::RebootWouldPrompt));
+    if !call.client.is_ours && prepare::version_conflict(call).is_none() {
+        let (files, is_stale) = prepare::files_to_load(call).await.map_err(or_died_first)?;
+        if is_stale && !prepare::load(call, files).await.map_err(or_died_first)? {
+            return Err(Verdict::failed(
+                "The build does not load, so a reboot would leave sbt at a prompt. Mend it first.",
+            ));
         }
     }
-    call.workspace.link.forget_output();
-    send_farewell(call, client, line).await?;
-    call.run.set_waiting("waiting for sbt to come back from `reboot`", call.driver.deadline);
-    let limit = call.workspace.link.config.boot_timeout();
-    let rebooted = match call.driver.within(limit, call.workspace.link.await_reboot(client)).await {
-        Ok(Ok(rebooted)) => rebooted,
-        Ok(Err(error)) => return Err(call.explain_link_error(error).await),
-        Err(stop) => return Err(Ending::Stopped(stop, Note::RebootPending)),
+    call.workspace.link.own.forget_output();
+    send_farewell(call, step.line.clone()).await?;
+    call.run.set_waiting("waiting for sbt to come back from `reboot`");
+    let link = &mut call.workspace.link;
+    let rebooted = tokio::select! {
+        rebooted = timeout(link.config.boot_timeout(), link.await_reboot(&call.client)) => {
+            rebooted.or(Err(Stop::TimedOut))
+        }
+        stop = stop_of(call.run) => Err(stop),
     };
-    call.run.note(Note::Rebooted(rebooted.version.clone()));
-    let _ = prepare::refresh(call, &rebooted, false).await;
+    call.client = match rebooted {
+        Ok(Ok(client)) => client,
+        Ok(Err(error)) => return Err(explain_link_error(call.workspace, call.run, error).await),
+        Err(stop) => {
+            call.run.note("sbt has not come back from the reboot yet. Its terminal may show why.");
+            return Err(stop.into());
+        }
+    };
+    call.run.note(format!("sbt {} is up again.", call.client.version));
+    let _ = prepare::refresh(call).await;
     Ok(())
 }
 
-pub async fn shut_down(call: &mut Call<'_>, client: &Arc<Client>) -> Result<(), Ending> {
-    send_farewell(call, client, client.dialect.shutdown_command().into()).await?;
-    if !call.workspace.link.await_shutdown(client).await {
-        return Err(Ending::Fault(Note::StillUp));
+pub async fn shut_down(call: &mut Call<'_>) -> Result<(), Verdict> {
+    send_farewell(call, call.client.dialect.shutdown_command().into()).await?;
+    if !call.workspace.link.await_shutdown(&call.client).await {
+        return Err(Verdict::failed("sbt closed the connection but is still running."));
     }
-    call.run.note(Note::ShutDown);
+    call.run.note("sbt has shut down.");
     Ok(())
-}
-
-/// The definition as it is now, and whether sbt has another.
-async fn files_to_load(call: &mut Call<'_>, client: &Client) -> Result<(Fingerprint, bool), Ending> {
-    prepare::refresh(call, client, false).await?;
-    let (definition, disk) = call.workspace.scan();
-    match readiness(call.workspace.state(), &disk, client.dialect, Policy::Reload) {
-        Readiness::Refuse(note) => Err(Ending::Obstacle(note)),
-        _ => Ok((definition.fingerprint, is_stale(call.workspace.state(), &disk))),
-    }
 }
 
 /// Sends a command that sbt answers by closing the connection.
-async fn send_farewell(call: &mut Call<'_>, client: &Arc<Client>, line: String) -> Result<(), Ending> {
-    match call.driver.command(client, line, Kind::Leaving, Subject::default()).await.0 {
-        Ok(()) | Err(Ending::Exec(Outcome::Disconnected { started: true })) => {}
-        Err(ending) => return Err(died_first(ending)),
+async fn send_farewell(call: &mut Call<'_>, line: String) -> Result<(), Verdict> {
+    let hooks = Hooks { kind: Kind::Leaving, ..Hooks::default() };
+    match step::send(call, &Step { line, ..Step::default() }, hooks).await.outcome {
+        Outcome::Succeeded | Outcome::Disconnected { started: true } => {}
+        other => return Err(or_died_first(Verdict::of(other))),
     }
     call.project = None;
-    call.observe(Observation::SettingsCleared);
+    call.workspace.update(|build| build.settings.clear());
     Ok(())
 }
 
-fn died_first(ending: Ending) -> Ending {
-    match ending {
-        Ending::Exec(Outcome::Disconnected { started: false }) => Ending::Fault(Note::DiedFirst),
-        other => other,
-    }
+fn or_died_first(verdict: Verdict) -> Verdict {
+    if verdict.blames_server { Verdict::failed("sbt went away before it came to this command.") } else { verdict }
 }

@@ -1,225 +1,275 @@
 //! Does what `readiness` asks for, until sbt has the build that is on disk.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Call,
-    driver::Answer,
-    note::{Change, Note},
-    readiness::{DiskFacts, Policy, Readiness, readiness},
-    state::{DefaultScala, Load, Observation, Setting},
-    verdict::Ending,
+    build::{DefaultScala, Load, Setting},
+    readiness::{Comparison, Policy, Readiness, readiness},
+    session::Call,
+    verdict::Verdict,
+    workspace::Workspace,
 };
 use crate::{
-    files::changed_at,
+    files::{born_at, changed_at},
+    log::clip,
     project::{self, fingerprint::Fingerprint},
+    run::Run,
     sbt::{
-        client::Client,
-        command::Plan,
-        disk::{self, Evaluation},
+        dialect::Dialect,
+        disk,
         exec::Kind,
+        plan::Plan,
         survey::{self, Survey},
     },
 };
 
-pub async fn for_plan(call: &mut Call<'_>, client: &Arc<Client>, plan: &mut Plan) -> Result<(), Ending> {
-    if let Some(note) = version_conflict(call, client) {
-        return Err(Ending::Obstacle(note));
+const UNSAFE_LOAD: &str = "The build has changed, and with ReloadOnSourceChanges sbt 1.3 would stop at a prompt that only \
+    its own terminal can answer if the load failed. Ask the user to run `reload` in the sbt shell, then call again.";
+const TIDY_LIMIT: Duration = Duration::from_secs(60);
+
+/// Afterwards the build is current, `call.project` is known, and `plan` has its aliases spelled out.
+pub async fn for_plan(call: &mut Call<'_>, plan: &mut Plan) -> Result<(), Verdict> {
+    if let Some(note) = version_conflict(call) {
+        return Err(Verdict::unable(note));
     }
-    // An alias can be redefined without a trace, and so can anything if sbt does not say where its traces are.
-    let state = call.workspace.state();
-    let is_traced = state.evaluation.as_ref().is_some_and(|evaluation| evaluation.folder.is_some());
-    if state.survey.as_ref().is_some_and(|survey| plan.uses_alias(&survey.aliases) || !is_traced) {
-        call.observe(Observation::SurveyOutdated);
+    // An alias can be redefined without a trace.
+    if call.workspace.build().survey.as_ref().is_some_and(|survey| plan.uses_alias(&survey.aliases)) {
+        call.workspace.update(|build| build.survey = None);
     }
-    make_ready(call, client).await?;
-    if call.workspace.state().default_scala == DefaultScala::Unknown {
-        inspect_scala(call, client).await?;
+    make_ready(call).await?;
+    if call.workspace.build().default_scala == DefaultScala::Unknown {
+        inspect_scala(call).await?;
     }
-    find_current_project(call, client).await?;
-    call.workspace.link.forget_output();
-    let Some(survey) = &call.workspace.state().survey else { return Ok(()) };
-    plan.expand(&survey.aliases).map_err(|refusal| Ending::Obstacle(Note::Refusal(refusal)))
+    find_current_project(call).await?;
+    call.workspace.link.own.forget_output();
+    let Some(survey) = &call.workspace.build().survey else { return Ok(()) };
+    plan.expand(&survey.aliases).map_err(Verdict::unable)
 }
 
-pub async fn make_ready(call: &mut Call<'_>, client: &Arc<Client>) -> Result<(), Ending> {
+/// Whether sbt has the build that is on disk, with the settings that we last saw. It sends no command.
+pub async fn is_current(call: &mut Call<'_>) -> Result<bool, Verdict> {
+    call.workspace.read_shared_state(call.client.endpoint.announced);
+    let evaluation = call.unless_stopped(call.client.evaluation()).await??;
+    let next = readiness(call.workspace.build(), &call.read_definition()?, call.client.dialect, Policy::Reload);
+    Ok(evaluation.is_some() && evaluation == call.evaluation() && next == Readiness::Ready)
+}
+
+/// Does the reload that we have kept the user's sbt from doing by itself.
+pub async fn make_up_for_reload(workspace: &mut Workspace) {
+    if let Some(client) = workspace.link.open_client().filter(|client| workspace.owes_reload(client)) {
+        let run = Run::background(&workspace.link.root, "a reload", TIDY_LIMIT);
+        let _ = make_ready(&mut Call::new(workspace, &run, client)).await;
+    }
+}
+
+/// Sends a command that puts sbt back in order, even after the call was stopped.
+pub(super) async fn tidy(call: &mut Call<'_>, line: &str) {
+    let run = Run::background(&call.run.root, line, TIDY_LIMIT);
+    let _ = Call::new(call.workspace, &run, call.client.clone()).ask_as(line, Kind::Load).await;
+}
+
+async fn make_ready(call: &mut Call<'_>) -> Result<(), Verdict> {
     let mut policy = if call.workspace.link.config.no_reload { Policy::OnlyNote } else { Policy::Reload };
     let mut repeated = Vec::new();
+    refresh(call).await?;
     loop {
-        refresh(call, client, false).await?;
-        let (definition, disk) = call.workspace.scan();
-        let state = call.workspace.state();
-        match readiness(state, &disk, client.dialect, policy) {
-            Readiness::Refuse(note) => return Err(Ending::Obstacle(note)),
-            Readiness::Survey => take_survey(call, client).await?,
+        let disk = call.read_definition()?;
+        match readiness(call.workspace.build(), &disk, call.client.dialect, policy) {
+            Readiness::Unsafe => return Err(Verdict::unable(UNSAFE_LOAD)),
+            Readiness::Survey => take_survey(call).await?,
             Readiness::Reload => {
-                let change = describe(call, &disk);
-                if !load(call, client, definition.fingerprint).await? {
-                    return Err(Ending::Obstacle(Note::DoesNotLoad { hides_errors: !client.dialect.has_console() }));
+                let change = describe_change(call, &disk);
+                if !load(call, disk.definition.fingerprint).await? {
+                    return Err(Verdict::unable(does_not_load(call)));
                 }
-                call.run.note(Note::Reloaded { change, is_shared: !client.is_ours });
+                let cost = " A reload drops anyone else's `set` and `++`, and ends a `~` watch in the user's shell.";
+                call.run.note(format!(
+                    "Reloaded the build first: {change}.{}",
+                    if call.client.is_ours { "" } else { cost }
+                ));
                 policy = Policy::Reloaded;
             }
-            Readiness::Replay(setting) => {
-                replay(call, client, &setting).await?;
-                repeated.push(setting);
-            }
+            Readiness::RepeatSetting => repeated.push(repeat_setting(call).await?),
             Readiness::RunStale => {
-                call.run.note(Note::RanStale(describe(call, &disk)));
+                let change = describe_change(call, &disk);
+                call.run.note(format!(
+                    "{change}, but this ran on the build as sbt last loaded it (--no-reload). Send `reload`."
+                ));
                 break;
             }
             Readiness::Ready => {
-                if disk.changed.is_empty() && !matches!(state.load, Load::Loaded(_)) {
-                    call.observe(Observation::Confirmed(definition.fingerprint));
+                if disk.changed.is_empty() && call.workspace.build().load != Load::Confirmed {
+                    call.workspace.update(|build| {
+                        build.load = Load::Confirmed;
+                        build.files = disk.definition.fingerprint;
+                    });
                 }
                 break;
             }
         }
     }
     if !repeated.is_empty() {
-        call.run.note(Note::Repeated(repeated));
+        call.run.note(format!("Repeated {} after the reload.", list(&repeated)));
+    }
+    let lost = &call.workspace.build().lost;
+    if !lost.is_empty() && !call.run.is_background {
+        call.run.note(format!("sbt was reloaded or restarted since our last command, which dropped {}.", list(lost)));
+        call.workspace.update(|build| build.lost.clear());
     }
     Ok(())
 }
 
-/// Brings the state up to date without an exec, and says whether sbt has evaluated its settings anew.
-pub async fn refresh(call: &mut Call<'_>, client: &Client, by_us: bool) -> Result<bool, Ending> {
+/// Asks sbt whether it has evaluated its settings anew, and if so what its projects are. It sends no command.
+pub(super) async fn refresh(call: &mut Call<'_>) -> Result<bool, Verdict> {
+    let client = call.client.clone();
     let announced = client.endpoint.announced;
     call.workspace.read_shared_state(announced);
-    let is_same_server = call.workspace.state().server == Some(announced);
-    let known = call.workspace.state().evaluation.clone().filter(|_| is_same_server);
-    if known.as_ref().is_some_and(Evaluation::is_current) {
-        return Ok(false);
-    }
-    let evaluation = call.driver.unless_cancelled(client.evaluation()).await??;
-    if let Some(known) = known.filter(|known| known.folder == evaluation.folder) {
-        if known != evaluation {
-            call.observe(Observation::SameEvaluation(evaluation));
-        }
-        return Ok(false);
-    }
-    let logged_load = evaluation.began.and_then(|began| client.logs.good_load_around(began));
-    if !is_same_server {
-        let link = &call.workspace.link;
-        let traces = [disk::last_load_attempt(&link.root, client.dialect), evaluation.began];
-        let booted = logged_load.unwrap_or(traces.into_iter().flatten().fold(announced, Ord::min));
-        let jvm_arguments = link.process(client).map(|process| process.command).unwrap_or_default();
+    if call.workspace.build().server != Some(announced) {
+        let booted =
+            disk::last_load_attempt(&call.run.root, client.dialect).map_or(announced, |load| load.min(announced));
+        let jvm_arguments = call.workspace.link.process(&client).map(|process| process.command).unwrap_or_default();
         let globals = disk::global_folders(&client.endpoint, client.dialect, &jvm_arguments);
-        call.observe(Observation::NewServer { announced, booted, globals });
+        call.workspace.update(|build| build.on_new_server(announced, booted, globals));
     }
-    let projects = call.driver.unless_cancelled(client.projects()).await??;
-    let scala = call.driver.unless_cancelled(client.scala_versions(&projects)).await??;
-    if projects.is_empty() && client.dialect.can_complete() {
-        call.run.note(Note::Unanswered("the build's projects"));
+    let evaluation = client.evaluation().await?;
+    if evaluation.is_some() && evaluation == call.evaluation() {
+        return Ok(false);
     }
-    call.observe(Observation::Evaluated { evaluation, projects, scala, by_us });
-    if let Some(began) = logged_load {
-        call.observe(Observation::LoadLogged(began));
+    let projects = client.projects().await?;
+    if projects.is_empty() && client.dialect != Dialect::Early {
+        note_unanswered(call, "the build's projects");
     }
+    let logged_load = evaluation.as_deref().and_then(born_at).and_then(|began| client.logs.good_load_around(began));
+    call.workspace.update(|build| build.on_evaluation(evaluation, projects, logged_load));
     Ok(true)
+}
+
+/// The definition that a load would read, and whether sbt has another.
+pub(super) async fn files_to_load(call: &mut Call<'_>) -> Result<(Fingerprint, bool), Verdict> {
+    refresh(call).await?;
+    let disk = call.read_definition()?;
+    if readiness(call.workspace.build(), &disk, call.client.dialect, Policy::Reload) == Readiness::Unsafe {
+        return Err(Verdict::unable(UNSAFE_LOAD));
+    }
+    let is_stale = disk.is_stale(call.workspace.build());
+    Ok((disk.definition.fingerprint, is_stale))
 }
 
 /// Loads the build on our own account, and says whether that worked. If not, the run has the errors.
-pub async fn load(call: &mut Call<'_>, client: &Arc<Client>, files: Fingerprint) -> Result<bool, Ending> {
-    call.observe(Observation::LoadSent { files: files.clone(), keeps_settings: true });
-    let line = call.workspace.safe_line(client, &client.dialect.load_command(""));
-    let answer = call.driver.query(client, line, Kind::Load).await?;
-    if !answer.succeeded {
-        call.observe(Observation::LoadFailed(files));
-        answer.show_as_failed_load(call.run);
-        return Ok(false);
-    }
-    call.observe(Observation::LoadSucceeded);
-    call.driver.renew_wait();
-    Ok(true)
+pub(super) async fn load(call: &mut Call<'_>, files: Fingerprint) -> Result<bool, Verdict> {
+    call.workspace.update(|build| build.on_load_sent(files, true));
+    let succeeded = call.ask_as(&call.client.dialect.load_command(""), Kind::Load).await?.succeeded;
+    record_load(call, succeeded).await?;
+    Ok(succeeded)
+}
+
+pub(super) async fn record_load(call: &mut Call<'_>, succeeded: bool) -> Result<bool, Verdict> {
+    call.workspace.update(|build| if succeeded { build.on_good_load() } else { build.load = Load::Failed });
+    refresh(call).await
+}
+
+pub(super) fn does_not_load(call: &Call) -> String {
+    let hidden = " This server shows the load's errors only in its own terminal.";
+    let hidden = if call.client.dialect.is_legacy() { hidden } else { "" };
+    format!("The build does not load. Mend it and call again: every call tries the load anew.{hidden}")
 }
 
 /// A server that was started on another version on purpose, as with `--sbt-version`, is no conflict.
-pub fn version_conflict(call: &Call, client: &Client) -> Option<Note> {
-    let root = &call.workspace.link.root;
-    changed_at(&project::properties_file(root)).filter(|edited| *edited >= client.endpoint.announced)?;
-    let declared = project::declared_version(root).filter(|declared| *declared != client.version)?;
-    Some(Note::OtherVersion { declared, running: client.version.clone() })
+pub(super) fn version_conflict(call: &Call) -> Option<String> {
+    let running = &call.client.version;
+    changed_at(&project::properties_file(&call.run.root)).filter(|edited| *edited >= call.client.endpoint.announced)?;
+    let declared = project::declared_version(&call.run.root).filter(|declared| declared != running)?;
+    Some(format!(
+        "project/build.properties now asks for sbt {declared}, but the server is {running}. Send `reboot` first."
+    ))
 }
 
 /// The user's shell shares the current project with us, and no setting shows it.
-pub async fn find_current_project(call: &mut Call<'_>, client: &Arc<Client>) -> Result<(), Ending> {
-    // Asking costs a whole exec, which is spared when nothing has run since we last knew.
-    let known = call.workspace.last_seen.take().filter(|(exec, _)| client.logs.kept_project_since(exec));
-    call.project = known.map(|(_, project)| project);
-    let projects = &call.workspace.state().projects;
-    let has_choice = projects.len() > 1 || projects.iter().any(|project| project.base != call.workspace.link.root);
-    if call.project.is_none() && has_choice && client.dialect.has_console() {
-        call.project = survey::current_project(call.query(client, survey::CURRENT_PROJECT).await?.lines());
+pub async fn find_current_project(call: &mut Call<'_>) -> Result<(), Verdict> {
+    call.project = match call.projects() {
+        [] => None,
+        [only] => Some(only.id.clone()),
+        _ => survey::current_project(&call.ask("project").await?),
+    };
+    Ok(())
+}
+
+async fn take_survey(call: &mut Call<'_>) -> Result<(), Verdict> {
+    let survey = Survey::read(&call.ask(Survey::command(call.client.dialect)).await?, &call.client.version);
+    if survey.load_id.is_none() && !call.client.dialect.is_legacy() {
+        note_unanswered(call, "its aliases and reloads");
+    }
+    let is_told = call.evaluation().is_some();
+    call.workspace.update(|build| build.on_survey(survey));
+    // Someone's load or `++` may have ended while the survey waited for its turn.
+    if is_told {
+        refresh(call).await?;
     }
     Ok(())
 }
 
-async fn take_survey(call: &mut Call<'_>, client: &Arc<Client>) -> Result<(), Ending> {
-    let mut answer = call.query(client, &Survey::command(client.dialect)).await?;
-    let mut survey = Survey::read(answer.lines(), &client.version);
-    survey.hides_text &= answer.succeeded;
-    if survey.load_id.is_none() && client.dialect.has_console() {
-        call.run.note(Note::Unanswered("its aliases and reloads"));
-    }
-    call.observe(Observation::Surveyed(survey));
-    Ok(())
-}
-
-/// Looks for a `++` that we did not see. `inspect` is slow, so it is asked once for each version in use.
-async fn inspect_scala(call: &mut Call<'_>, client: &Arc<Client>) -> Result<(), Ending> {
-    let state = call.workspace.state();
-    let began = state.evaluation.as_ref().and_then(|evaluation| evaluation.began);
-    let is_as_booted = began.is_some_and(|began| began <= client.endpoint.announced);
-    let versions = state.scala.clone().into_iter().filter(|_| !is_as_booted);
+/// Looks for a `++` that we did not see. `inspect` is slow, so it is asked once for each version in use, and not at
+/// all if the settings are as sbt booted with them.
+async fn inspect_scala(call: &mut Call<'_>) -> Result<(), Verdict> {
+    let evaluated = call.evaluation().as_deref().and_then(born_at);
     let mut switched = None;
-    for (version, project) in versions.map(|(project, version)| (version, project)).collect::<BTreeMap<_, _>>() {
-        if survey::is_switched(call.query(client, &survey::switch_command(&project)).await?.lines()) {
-            switched = Some(version);
-            break;
+    if evaluated.is_none_or(|evaluated| evaluated > call.client.endpoint.announced) {
+        let samples = call.projects().iter().map(|project| (project.scala.clone(), project.id.clone()));
+        for (version, project) in BTreeMap::from_iter(samples) {
+            if switched.is_none() && survey::is_switched(&call.ask(&format!("inspect {project}/scalaHome")).await?) {
+                switched = Some(version);
+            }
         }
     }
-    call.observe(Observation::ScalaInspected(switched));
+    call.workspace.update(|build| build.on_scala_inspected(switched));
     Ok(())
 }
 
-/// Sends a `set` or `++` of ours again, in the project that was current for it.
-async fn replay(call: &mut Call<'_>, client: &Arc<Client>, setting: &Setting) -> Result<(), Ending> {
-    if setting.project.is_some() {
-        find_current_project(call, client).await?;
-    }
+/// Sends the first `set` or `++` that we owe again, in the project that was current for it.
+async fn repeat_setting(call: &mut Call<'_>) -> Result<Setting, Verdict> {
+    let setting = call.workspace.build().owed[0].clone();
+    find_current_project(call).await?;
     let detour = setting.project.clone().zip(call.project.clone()).filter(|(there, here)| there != here);
-    let mut answer = Answer::default();
-    answer.succeeded = true;
-    if let Some((there, _)) = &detour {
-        answer = call.query(client, &format!("project {there}")).await?;
+    let line = detour.iter().fold(setting.line.clone(), |line, (there, _)| format!("project {there}; {line}"));
+    call.workspace.update(|build| build.is_repeating = true);
+    let answer = call.ask_as(&line, Kind::Load).await;
+    call.workspace.update(|build| match &answer {
+        Ok(answer) => build.on_repeated(answer.succeeded),
+        Err(_) => build.is_repeating = false,
+    });
+    let succeeded = answer?.succeeded;
+    if let Some((_, here)) = detour {
+        tidy(call, &format!("project {here}")).await;
     }
-    if answer.succeeded {
-        // As a load, it is never cancelled half way.
-        let line = call.workspace.safe_line(client, &setting.line);
-        answer = call.driver.query(client, line, Kind::Load).await?;
+    refresh(call).await?;
+    if !succeeded {
+        let line = setting.line;
+        return Err(Verdict::unable(format!(
+            "Reloaded the build, but `{line}` fails on it now. Call again to go without."
+        )));
     }
-    call.observe(Observation::Replayed { succeeded: answer.succeeded });
-    if let Some((_, here)) = &detour {
-        call.driver.tidy(client, call.workspace.safe_line(client, &format!("project {here}"))).await;
-    }
-    refresh(call, client, true).await?;
-    call.driver.renew_wait();
-    if !answer.succeeded {
-        answer.show_as_failed_load(call.run);
-        return Err(Ending::Obstacle(Note::ReplayFailed(setting.line.clone())));
-    }
-    Ok(())
+    Ok(setting)
 }
 
-fn describe(call: &Call, disk: &DiskFacts) -> Change {
-    match &disk.changed[..] {
-        [] => Change::Unfinished,
-        [folder, ..] if folder.is_dir() => Change::Deletion,
-        [first, rest @ ..] => Change::Files {
-            first: first.strip_prefix(&call.workspace.link.root).unwrap_or(first).to_owned(),
-            more: rest.len(),
-            is_sure: !matches!(call.workspace.state().load, Load::Unknown(_)),
-        },
+fn describe_change(call: &Call, disk: &Comparison) -> String {
+    let [first, rest @ ..] = &disk.changed[..] else { return "its last load failed or was cut short".into() };
+    if first.is_dir() {
+        return "a build file may have been deleted".into();
     }
+    let first = first.strip_prefix(&call.run.root).unwrap_or(first).display();
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    format!(
+        "{first}{more} {}",
+        if call.workspace.build().load == Load::Unseen { "may have changed" } else { "changed" }
+    )
+}
+
+fn note_unanswered(call: &Call, topic: &str) {
+    call.run.note(format!(
+        "sbt did not answer a question about {topic} in a form that sbt-mcp knows, so the command ran without that."
+    ));
+}
+
+fn list(settings: &[Setting]) -> String {
+    settings.iter().map(|setting| format!("`{}`", clip(&setting.line, 80))).collect::<Vec<_>>().join(", ")
 }

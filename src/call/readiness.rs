@@ -2,18 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{
-    note::Note,
-    state::{BuildState, Load, Setting},
-};
-use crate::sbt::dialect::Dialect;
-
-#[derive(Default)]
-pub struct DiskFacts {
-    /// The definition's files that differ from those in force, or may.
-    pub changed: Vec<PathBuf>,
-    pub mentions_auto_reload: bool,
-}
+use super::build::{BuildState, Load};
+use crate::{project::definition::Definition, sbt::dialect::Dialect};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy {
@@ -24,81 +14,87 @@ pub enum Policy {
     Reloaded,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Readiness {
     Ready,
     Survey,
     Reload,
-    Replay(Setting),
+    RepeatSetting,
     RunStale,
-    Refuse(Note),
+    /// Any exec would set off the automatic reload of sbt 1.3, which prompts in the user's terminal when it fails.
+    Unsafe,
 }
 
-pub fn readiness(state: &BuildState, disk: &DiskFacts, dialect: Dialect, policy: Policy) -> Readiness {
-    let is_stale = policy != Policy::Reloaded && is_stale(state, disk);
-    let auto_reloads = may_auto_reload(state, dialect, disk.mentions_auto_reload);
+/// The definition on disk, beside what sbt has loaded.
+pub struct Comparison {
+    pub definition: Definition,
+    /// The files that differ from those in force, or may.
+    pub changed: Vec<PathBuf>,
+}
+
+pub fn readiness(build: &BuildState, disk: &Comparison, dialect: Dialect, policy: Policy) -> Readiness {
+    let is_stale = policy != Policy::Reloaded && disk.is_stale(build);
+    // Until sbt has said, we assume so where that costs little, and elsewhere go by the build's words.
+    let guess = !dialect.is_legacy() || disk.definition.code.contains("ReloadOnSourceChanges");
+    let auto_reloads = dialect != Dialect::Early && build.survey.as_ref().and_then(|s| s.auto_reload).unwrap_or(guess);
     let must_reload = is_stale && (policy == Policy::Reload || auto_reloads);
-    match &state.load {
-        // Any exec would set off sbt's own reload, which prompts when it fails.
-        _ if is_stale && auto_reloads && !dialect.has_console() => Readiness::Refuse(Note::UnsafeLoad),
-        Load::Replaying { left, .. } if !left.is_empty() && !must_reload => Readiness::Replay(left[0].clone()),
-        _ if state.survey.is_none() => Readiness::Survey,
-        _ if must_reload => Readiness::Reload,
-        _ if is_stale => Readiness::RunStale,
-        _ => Readiness::Ready,
+    if is_stale && auto_reloads && dialect.is_legacy() {
+        Readiness::Unsafe
+    } else if build.survey.is_none() {
+        Readiness::Survey
+    } else if must_reload {
+        Readiness::Reload
+    } else if !build.owed.is_empty() {
+        Readiness::RepeatSetting
+    } else if is_stale {
+        Readiness::RunStale
+    } else {
+        Readiness::Ready
     }
 }
 
-pub fn is_stale(state: &BuildState, disk: &DiskFacts) -> bool {
-    !disk.changed.is_empty() || matches!(state.load, Load::Loading { .. } | Load::Broken(_))
-}
-
-/// Until sbt has said, we assume so where that costs little, and elsewhere go by the build's words.
-pub fn may_auto_reload(state: &BuildState, dialect: Dialect, is_mentioned: bool) -> bool {
-    let answer = state.survey.as_ref().and_then(|survey| survey.auto_reload);
-    dialect.can_auto_reload() && answer.unwrap_or(dialect.has_console() || is_mentioned)
+impl Comparison {
+    pub fn is_stale(&self, build: &BuildState) -> bool {
+        !self.changed.is_empty() || matches!(build.load, Load::Sent { .. } | Load::Failed)
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
-    use super::{Dialect::*, Policy::*, *};
-    use crate::{project::fingerprint::Fingerprint, sbt::survey::Survey};
+    use super::{Dialect::*, Load::*, Policy::*, Readiness as Next, *};
+    use crate::{call::build::Setting, sbt::survey::Survey};
 
     #[test]
     fn a_command_runs_only_on_the_build_that_is_on_disk() {
-        let files = || Fingerprint::empty(SystemTime::UNIX_EPOCH);
-        let loaded = || Load::Loaded(files());
-        let loading = || Load::Loading { files: files(), settings: vec![] };
-        let replaying =
-            || Load::Replaying { files: files(), left: vec![Setting { line: "++3".into(), project: None }] };
-        // The third column is whether sbt reloads by itself, and `None` before a survey.
+        let sent = Sent { keeps_settings: true };
+        // The third column is whether sbt reloads by itself, and `None` before a survey. After `Succeeded`, a setting
+        // is owed.
         let rows = [
-            (loaded(), false, Some(false), Attached, Reload, "Ready"),
-            (loaded(), false, None, Attached, Reload, "Survey"),
-            (loaded(), true, None, Attached, Reload, "Survey"),
-            (loaded(), true, Some(false), Attached, Reload, "Reload"),
-            (loaded(), true, Some(false), Attached, Reloaded, "Ready"),
-            (loaded(), true, Some(false), Attached, OnlyNote, "RunStale"),
-            (loaded(), true, Some(true), Two, OnlyNote, "Reload"),
-            (loaded(), true, Some(true), Cancelling, Reload, "Refuse"),
-            (loaded(), true, Some(false), Cancelling, Reload, "Reload"),
-            (loaded(), false, Some(true), Cancelling, Reload, "Ready"),
-            (Load::Broken(files()), false, Some(false), Attached, Reload, "Reload"),
-            (loading(), false, None, Attached, Reload, "Survey"),
-            (loading(), false, Some(false), Attached, Reload, "Reload"),
-            (replaying(), false, None, Attached, Reload, "Replay"),
-            (replaying(), true, Some(false), Attached, Reload, "Reload"),
-            (replaying(), true, None, Attached, Reloaded, "Replay"),
-            (replaying(), true, Some(false), Attached, OnlyNote, "Replay"),
+            (Confirmed, false, Some(false), Attached, Reload, Next::Ready),
+            (Confirmed, false, None, Attached, Reload, Next::Survey),
+            (Confirmed, true, None, Attached, Reload, Next::Survey),
+            (Confirmed, true, Some(false), Attached, Reload, Next::Reload),
+            (Confirmed, true, Some(false), Attached, Reloaded, Next::Ready),
+            (Confirmed, true, Some(false), Attached, OnlyNote, Next::RunStale),
+            (Confirmed, true, Some(true), Two, OnlyNote, Next::Reload),
+            (Confirmed, true, Some(true), Cancelling, Reload, Next::Unsafe),
+            (Confirmed, true, Some(false), Cancelling, Reload, Next::Reload),
+            (Confirmed, false, Some(true), Cancelling, Reload, Next::Ready),
+            (Failed, false, Some(false), Attached, Reload, Next::Reload),
+            (sent, false, None, Attached, Reload, Next::Survey),
+            (sent, false, Some(false), Attached, Reload, Next::Reload),
+            (Succeeded, false, Some(false), Attached, Reload, Next::RepeatSetting),
+            (Succeeded, true, Some(false), Attached, Reload, Next::Reload),
+            (Succeeded, true, Some(false), Attached, Reloaded, Next::RepeatSetting),
+            (Succeeded, true, Some(false), Attached, OnlyNote, Next::RepeatSetting),
         ];
         for (row, (load, is_changed, auto_reload, dialect, policy, expected)) in rows.into_iter().enumerate() {
             let survey = auto_reload.map(|_| Survey { auto_reload, ..Survey::default() });
-            let state = BuildState { load, survey, ..BuildState::default() };
-            let disk = DiskFacts { changed: vec!["build.sbt".into(); is_changed.into()], ..DiskFacts::default() };
-            let decided = format!("{:?}", readiness(&state, &disk, dialect, policy));
-            assert!(decided.starts_with(expected), "row {row}: {decided}");
+            let owed = vec![Setting { line: "++3".into(), project: None }; (load == Succeeded).into()];
+            let build = BuildState { load, survey, owed, ..BuildState::default() };
+            let changed = vec!["build.sbt".into(); is_changed.into()];
+            let disk = Comparison { definition: Definition::default(), changed };
+            assert_eq!(readiness(&build, &disk, dialect, policy), expected, "row {row}");
         }
     }
 }

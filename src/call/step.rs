@@ -1,239 +1,237 @@
-//! Runs one step of the caller's command, follows what it did to the server, and checks its tests.
+//! The one way to run a step of the caller's command: send it, gather what happened, and have that judged.
 
-use std::{
-    sync::Arc,
-    time::{Instant, SystemTime},
-};
+use std::{pin::Pin, time::SystemTime};
 
 use super::{
-    Call, advice,
-    driver::Subject,
-    note::Note,
-    prepare, program, silence,
-    state::{Observation, Setting},
-    verdict::{Ending, Suites, TestVerdict, judge_tests},
+    advice,
+    build::{Load, Setting},
+    prepare,
+    session::{Call, stop_of},
+    verdict::{StepFacts, Suites, TestCommand, Verdict, judge_step},
 };
 use crate::{
     digest::{StepContext, TestActivity, TestScope, activity_of},
+    log::lines::Piece,
     project::fingerprint::FILE_CLOCK_TICK,
     sbt::{
-        client::Client,
-        command::{Role, Step, TestTask},
-        disk::{
-            self,
-            log::{ExecLog, LogLine},
-        },
-        exec::{Kind, Outcome},
-        survey,
-        values::Values,
+        dialect::Dialect,
+        disk,
+        exec::{Action, Kind, Outcome, Stop},
+        logs::{ExecLog, LogLine},
+        step::{Key, Role, Step},
     },
-    wire::sbt::ClientJob,
+    wire::{sbt::ClientJob, tool::Status},
 };
 
-/// What a step left for us to start.
-pub struct Handed {
-    pub values: Values,
+/// Goes back to the Scala version from before the last `+`, which sbt does by itself only after a success.
+const UNDO_CROSS_BUILD: &str = "+-";
+
+type OutputFilter<'a> = Box<dyn FnMut(&Piece) -> bool + 'a>;
+
+/// How a feature takes part in a step.
+#[derive(Default)]
+pub struct Hooks<'a> {
+    pub kind: Kind,
+    /// Sees each line first, and returns whether the run is to have it.
+    pub on_output: Option<OutputFilter<'a>>,
+    /// Completes when the step is to be stopped. It stands in for `stop_of`, and so must heed that.
+    pub stop: Option<Pin<Box<dyn Future<Output = Stop> + 'a>>>,
+}
+
+/// How a step ended, and what it left.
+pub struct Ended {
+    /// An error if the rest of the command is not to run.
+    pub result: Result<(), Verdict>,
+    pub log: Option<ExecLog>,
+    /// The programs that sbt 2 has handed over.
     pub jobs: Vec<ClientJob>,
 }
 
-/// Has sbt evaluate `keys` as the caller's own command, since that compiles, and keeps the values out of the output.
-pub async fn show(call: &mut Call<'_>, client: &Arc<Client>, keys: &[String]) -> Result<Values, Ending> {
-    let labels: Vec<_> = keys.iter().filter_map(|key| key.rsplit('/').next()).collect();
-    let step = Step::of(&format!("show {}", keys.join(" ")), client.dialect);
-    Ok(run(call, client, &step, &labels).await?.values)
+/// What sbt sent for a step.
+pub(super) struct Sent {
+    pub outcome: Outcome,
+    log: Option<ExecLog>,
+    jobs: Vec<ClientJob>,
+    /// When sbt started it, by the clock of file times.
+    began: SystemTime,
+    had_output: bool,
 }
 
-/// `shows` are the last words of the keys whose values it prints.
-pub async fn run(call: &mut Call<'_>, client: &Arc<Client>, step: &Step, shows: &[&str]) -> Result<Handed, Ending> {
-    let wait_for = call.order.wait_for.as_ref().filter(|_| step.role == Role::Program);
-    let kind = match step.role {
-        Role::Repl => Kind::Repl,
-        _ if wait_for.is_some() => Kind::DevServer,
-        _ => Kind::Task,
-    };
-    let (sent, began) = (Instant::now(), SystemTime::now() - FILE_CLOCK_TICK);
-    let line = call.workspace.safe_line(client, &step.line);
-    call.run.findings.plan_step(StepContext {
-        current_project: call.project.clone(),
-        scala: call.workspace.state().scala_in_force().to_owned(),
-        failing: call.workspace.failing.clone(),
-        is_cross: step.line.starts_with('+') && !step.line.starts_with("++"),
-        test_scopes: step.tests.iter().flat_map(|task| task.key.split(' ')).map(|key| test_scope(call, key)).collect(),
-        ..StepContext::default()
-    });
-    let server = client.connection.peer.or_else(|| Some(call.workspace.link.process(client)?.pid));
-    let state = call.workspace.state();
-    let unreported_warnings = Some(&state.unreported_warnings);
-    let subject = Subject {
-        projects: &state.projects,
-        tests: step.tests.as_ref(),
-        unreported_warnings,
-        server: server.filter(|_| wait_for.is_none()),
-        wait_for,
-        shows,
-    };
-    let (result, mut ended) = call.driver.command(client, line, kind, subject).await;
-    if !shows.is_empty() {
-        ended.shown.add_logged(ended.log.as_ref());
+pub async fn run(call: &mut Call<'_>, step: &Step, hooks: Hooks<'_>) -> Ended {
+    let sent = send(call, step, hooks).await;
+    let facts = gather(call, step, &sent).await;
+    follow_settings(call, step, sent.outcome).await;
+    let full_test_task = if call.client.dialect.is_two() { "testFull" } else { "test" };
+    let mut verdict = judge_step(&facts, &step.line, full_test_task);
+    if matches!(verdict.status, Status::Succeeded | Status::NoTestsRan) {
+        verdict.note.take().inspect(|note| call.run.note(note));
     }
-    let tests = match (&step.tests, &ended.log) {
-        (Some(task), _) => vec![(task.clone(), TestActivity::Unknown)],
-        (None, Some(log)) => hidden_tests(client, log),
-        (None, None) => Vec::new(),
-    };
-    if !tests.is_empty() {
-        call.run.findings.digest(|digest| digest.expect_tests());
-    }
-    if result.as_ref().is_err_and(Ending::is_stop) {
-        call.run.findings.digest(|digest| digest.interrupt());
-    }
-    let activity = call.run.findings.end_step(result.is_ok());
-    if call.run.findings.digest(|digest| digest.was_cut_short()) == Some(true) {
-        silence::expect_suites(call.run, client, subject.tests).await;
-    }
-    if !ended.reported_warnings.is_empty() {
-        call.observe(Observation::WarningsReported(ended.reported_warnings));
-    }
-    call.logs.extend(ended.log);
-    for (task, _) in tests.iter().filter(|(task, _)| task.is_filtered) {
-        disk::forget_passes(&call.workspace.state().projects, task, began);
-    }
-    if step.role == Role::Program && result.as_ref().is_err_and(Ending::is_stop) && call.driver.unstopped.is_none() {
-        program::end_leftovers(call, client, server, sent).await;
-    }
-    if let Err(Ending::Exec(Outcome::LoadFailed)) = result {
-        call.observe(Observation::LoadFailed(call.workspace.scan().0.fingerprint));
-    }
-    if client.connection.is_open() && call.driver.unstopped.is_none() {
-        follow(call, client, step, result.is_ok()).await;
-    }
-    if let Err(Ending::Exec(Outcome::Failed)) = result {
-        advice::explain_failure(call, client, step, ended.had_output);
-    }
-    result?;
-
-    if activity == TestActivity::Failed {
-        return Err(Ending::Fault(Note::FailureIgnored));
-    }
-    match &tests[..] {
-        [] => check_tests(call, client, step, None, activity, began).await?,
-        [(only, _)] => check_tests(call, client, step, Some(only), activity, began).await?,
-        several => {
-            for (task, logged) in several {
-                check_tests(call, client, step, Some(task), TestActivity::Unknown.max(*logged), began).await?;
-            }
+    let result = match verdict.status {
+        Status::Succeeded => Ok(()),
+        // sbt itself would go on with the chain.
+        Status::NoTestsRan => {
+            call.run.update(|state| state.ran_no_tests = true);
+            advice::suggest_suites(call, facts.test_commands.first().map_or(step, |command| &command.step)).await;
+            Ok(())
         }
+        _ => Err(verdict),
+    };
+    if sent.outcome == Outcome::Failed {
+        advice::explain_failure(call, step, sent.had_output);
     }
-    Ok(Handed { values: Values::read(ended.shown.lines(), shows), jobs: ended.jobs })
+    Ended { result, log: sent.log, jobs: sent.jobs }
 }
 
-fn test_scope(call: &Call, key: &str) -> TestScope {
-    let scope = &key[..key.rfind(['/', ':']).map_or(0, |at| at + 1)];
-    let is_project = |id: &str| call.workspace.state().projects.iter().any(|project| project.id == id);
-    let (project, rest) = match scope.split_once('/') {
-        Some((id, rest)) if is_project(id) => (Some(id.to_owned()), rest),
-        _ => (None, scope),
+/// Its output and its time are the run's. The digest's step is left open.
+pub(super) async fn send(call: &mut Call<'_>, step: &Step, mut hooks: Hooks<'_>) -> Sent {
+    let run = call.run;
+    let stop = async {
+        let reason = hooks.stop.unwrap_or(Box::pin(stop_of(run))).await;
+        run.digest(|digest| digest.interrupt());
+        reason
     };
-    TestScope { project, configuration: (!rest.is_empty()).then(|| rest.to_owned()) }
+    let mut began = SystemTime::now();
+    let mut jobs = Vec::new();
+    let mut had_output = false;
+    let take = |call: &mut Call, action| match action {
+        Action::Started => {
+            began = SystemTime::now() - FILE_CLOCK_TICK;
+            run.update(|state| {
+                state.has_started = true;
+                state.waiting = None;
+            });
+            run.digest(|digest| digest.begin_step(context(call, step)));
+        }
+        Action::Output(piece) if hooks.on_output.as_mut().is_none_or(|on_output| on_output(&piece)) => {
+            had_output = true;
+            run.append(piece);
+        }
+        Action::Diagnostics(mut published) => {
+            (call.on_diagnostics)(&mut published);
+            run.digest(|digest| digest.diagnostics(&published));
+        }
+        Action::Logged(message) => drop(run.digest(|digest| digest.logged(&message))),
+        Action::Job(job) => jobs.push(*job),
+        _ => {}
+    };
+    let (outcome, log) = call.send(&step.line, hooks.kind, stop, take).await;
+    if outcome == Outcome::CancelledBySomeoneElse {
+        run.digest(|digest| digest.interrupt());
+    }
+    if outcome == (Outcome::Disconnected { started: true }) && hooks.kind != Kind::Leaving {
+        call.workspace.link.own.last_words().await.into_iter().for_each(|line| run.append(Piece::line(line)));
+    }
+    Sent { outcome, log, jobs, began, had_output }
+}
+
+fn context(call: &Call, step: &Step) -> StepContext {
+    let scope = |key: &Key| {
+        let (project, configuration) = key.split_scope(call.projects());
+        let configuration = Some(configuration.to_owned()).filter(|name| !name.is_empty());
+        TestScope { project: project.map(String::from), configuration }
+    };
+    StepContext {
+        projects: call.projects().into(),
+        current_project: call.project.clone(),
+        scala: call.workspace.build().scala_in_force(),
+        failing: call.workspace.failing_tests.clone(),
+        is_cross: step.is_cross,
+        is_load: matches!(step.role, Role::Load(_)),
+        test_scopes: step.test_keys().map(scope).collect(),
+    }
+}
+
+/// Ends the digest's step, and finds out what its test commands did.
+async fn gather(call: &mut Call<'_>, step: &Step, sent: &Sent) -> StepFacts {
+    let dialect = call.client.dialect;
+    let has_sought_suites = |call: &Call| disk::may_have_sought_suites(call.projects(), dialect, sent.began);
+    let mut commands = match &sent.log {
+        _ if step.runs_tests() => vec![(step.clone(), TestActivity::Unknown)],
+        Some(log) => test_commands_in(log, dialect),
+        None => Vec::new(),
+    };
+    // A program can print anything, and any task can touch old reports. Neither is evidence unless sbt ran tests.
+    if !commands.is_empty() || (sent.had_output && step.role != Role::Program && has_sought_suites(call)) {
+        call.run.digest(|digest| digest.expect_tests());
+    }
+    let succeeded = Verdict::of(sent.outcome).status == Status::Succeeded;
+    let activity = call.run.digest(|digest| digest.end_step(succeeded)).unwrap_or(TestActivity::Unknown);
+    if let [(_, only)] = &mut commands[..] {
+        *only = activity;
+    }
+    let mut test_commands = Vec::new();
+    for (step, activity) in commands {
+        if step.filters_tests() {
+            disk::forget_passes(call.projects(), &step, sent.began);
+        }
+        let suites = if !succeeded || !matches!(activity, TestActivity::Unknown | TestActivity::Unchanged) {
+            Suites::Unknown
+        } else if has_sought_suites(call) {
+            ask_for_suites(call, &step).await.map_or(Suites::Unknown, Suites::Known)
+        } else {
+            Suites::NotUsed
+        };
+        test_commands.push(TestCommand { step, activity, suites });
+    }
+    StepFacts { outcome: sent.outcome, activity, test_commands }
 }
 
 /// The test commands that sbt ran for an alias that we cannot see or a build's own command, and what each logged.
-fn hidden_tests(client: &Client, log: &ExecLog) -> Vec<(TestTask, TestActivity)> {
+fn test_commands_in(log: &ExecLog, dialect: Dialect) -> Vec<(Step, TestActivity)> {
     let mut found = Vec::new();
-    let (mut task, mut digest) = (None, None::<Vec<String>>);
-    for line in log.lines().chain([LogLine::Command(String::new())]) {
+    let mut step = Step::default();
+    let mut lines = log.lines().peekable();
+    while let Some(line) = lines.next() {
         match line {
-            LogLine::Command(command) => {
-                let ended = task.zip(digest.take());
-                found.extend(ended.map(|(task, lines)| (task, activity_of(lines.iter().map(String::as_str)))));
-                task = Step::of(&command, client.dialect).tests;
-            }
-            // A command such as `+test` only queues others.
-            LogLine::Evaluating(keys) if task.is_some() && keys.contains("test") => {
-                digest.get_or_insert_default();
-            }
-            LogLine::Evaluating(_) => {}
-            LogLine::Text(text) => {
-                if let Some(digest) = &mut digest {
-                    digest.push(text);
+            LogLine::Command(command) => step = Step::parse(&command, dialect),
+            // A command such as `+test` evaluates nothing. It only queues others.
+            LogLine::Evaluating(keys) if step.runs_tests() && keys.iter().any(Key::is_test) => {
+                let mut texts = Vec::new();
+                while let Some(LogLine::Text(text)) = lines.next_if(|line| matches!(line, LogLine::Text(_))) {
+                    texts.push(text);
                 }
+                // Silence proves nothing here, since the log lacks what tests print.
+                let activity = activity_of(texts.iter().map(String::as_str)).max(TestActivity::Unknown);
+                found.push((step.clone(), activity));
             }
+            _ => {}
         }
     }
     found
 }
 
-/// Keeps the state true after a step that may have changed the server. A failure here changes no verdict.
-async fn follow(call: &mut Call<'_>, client: &Arc<Client>, step: &Step, succeeded: bool) {
-    let known = call.workspace.state().evaluation.as_ref().and_then(|known| known.folder.clone());
-    let is_evaluated_anew = match &call.workspace.state().evaluation {
-        Some(evaluation) if evaluation.is_current() => false,
-        _ => client.evaluation().await.is_ok_and(|now| now.folder != known),
-    };
+/// The question aggregates as the test task does.
+pub async fn ask_for_suites(call: &mut Call<'_>, step: &Step) -> Option<Vec<String>> {
+    let keys: String = step.test_keys().map(|key| format!(" {}definedTestNames", key.scope)).collect();
+    call.ask(&format!("show{keys}")).await.ok().filter(|answer| answer.succeeded)?.items()
+}
+
+/// Keeps what we know of the build true after a step that may have changed it. A failure here changes no verdict.
+async fn follow_settings(call: &mut Call<'_>, step: &Step, outcome: Outcome) {
+    let succeeded = outcome == Outcome::Succeeded;
+    if outcome == Outcome::LoadFailed {
+        call.workspace.update(|build| build.load = Load::Failed);
+    }
+    if !call.client.connection.is_open() {
+        return;
+    }
+    let is_evaluated_anew = prepare::refresh(call).await.unwrap_or(false) && call.evaluation().is_some();
+    let project = call.project.clone();
     match &step.role {
-        Role::Set if succeeded => call
-            .observe(Observation::SettingApplied(Setting { line: step.line.clone(), project: call.project.clone() })),
+        Role::Set if succeeded => {
+            call.workspace.update(|build| build.on_setting(Setting { line: step.line.clone(), project }));
+        }
         // `++x test` stays on x although its tests fail.
         Role::SwitchScala(switch) if succeeded || is_evaluated_anew => {
-            call.observe(Observation::SettingApplied(Setting { line: switch.clone(), project: None }));
+            call.workspace.update(|build| build.on_setting(Setting { line: switch.clone(), project: None }));
         }
-        Role::ClearSettings if succeeded => call.observe(Observation::SettingsCleared),
-        Role::DefineAlias => call.observe(Observation::SurveyOutdated),
-        Role::Navigate if succeeded => {
-            let _ = prepare::find_current_project(call, client).await;
-        }
+        Role::ClearSettings if succeeded => call.workspace.update(|build| build.settings.clear()),
+        Role::DefineAlias => call.workspace.update(|build| build.survey = None),
+        Role::Navigate(_) => drop(prepare::find_current_project(call).await),
         Role::Plain | Role::Program if !succeeded && is_evaluated_anew => {
-            call.driver.tidy(client, call.workspace.safe_line(client, survey::UNDO_CROSS_BUILD)).await;
+            prepare::tidy(call, UNDO_CROSS_BUILD).await;
+            let _ = prepare::refresh(call).await;
         }
         _ => {}
     }
-    if is_evaluated_anew {
-        let _ = prepare::refresh(call, client, true).await;
-    }
-}
-
-async fn check_tests(
-    call: &mut Call<'_>,
-    client: &Arc<Client>,
-    step: &Step,
-    task: Option<&TestTask>,
-    activity: TestActivity,
-    began: SystemTime,
-) -> Result<(), Ending> {
-    let command = task.map_or(&step.line, |task| &task.key).clone();
-    let mut suites = Suites::NotAsked;
-    let note = loop {
-        match (judge_tests(task, activity, &suites), task) {
-            (TestVerdict::AskForSuites, Some(task)) => suites = ask_for_suites(call, client, task, began).await?,
-            (TestVerdict::AskForSuites | TestVerdict::Fine, _) => return Ok(()),
-            (TestVerdict::Skipped, _) => {
-                call.run.note(Note::TestsSkipped(client.dialect.full_test_task()));
-                return Ok(());
-            }
-            (TestVerdict::Unconfirmed, _) => break Note::TestsUnconfirmed(command),
-            (TestVerdict::NoneRan, _) => {
-                break Note::NoTests { command, hint: advice::suite_hint(call, client, task).await };
-            }
-        }
-    };
-    call.ran_no_tests = true;
-    call.run.note(note);
-    Ok(())
-}
-
-async fn ask_for_suites(
-    call: &mut Call<'_>,
-    client: &Arc<Client>,
-    task: &TestTask,
-    began: SystemTime,
-) -> Result<Suites, Ending> {
-    if disk::searched_for_suites(&call.workspace.state().projects, began) == Some(false) {
-        return Ok(Suites::NotUsed);
-    }
-    if !client.connection.is_open() {
-        return Ok(Suites::Unknown);
-    }
-    let mut answer = call.query(client, &survey::suites_command(task)).await?;
-    let has_answered = answer.succeeded;
-    Ok(survey::suites(answer.lines()).filter(|_| has_answered).map_or(Suites::Unknown, Suites::Known))
 }

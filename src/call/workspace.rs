@@ -1,123 +1,98 @@
 //! What lasts between the calls to one build: the way to its server, and what we know of that server.
 
-use std::{path::Path, sync::Arc, time::SystemTime};
+use std::time::SystemTime;
 
 use super::{
-    ahead::Ahead,
-    note::Note,
-    outline::Outline,
-    program::Program,
-    readiness::{DiskFacts, may_auto_reload},
-    state::{BuildState, Load, Observation},
+    build::{BuildState, Load},
+    readiness::Comparison,
 };
 use crate::{
-    config::Config,
-    jvm::evaluator::Evaluator,
-    launch::{Link, OwnServer},
+    digest::FailingTests,
+    launch::link::Link,
     log::store,
     project::definition::Definition,
-    sbt::{client::Client, command::suppressing_reload, orphan},
+    sbt::{chain::suppressing_reload, client::Client, dialect::Dialect, orphan},
 };
 
-/// Other sbt-mcp processes share it. Losing it costs at most a reload and the replay of `set` and `++`.
+/// Other sbt-mcp processes share it. Losing it costs at most a reload, and the `set` and `++` that it would repeat.
 const STATE_FILE: &str = "build.json";
-const STATE_VERSION: u32 = 3;
+const STATE_VERSION: u32 = 4;
 
 pub struct Workspace {
-    pub(super) link: Link,
-    state: BuildState,
-    pub(super) outline: Outline,
-    pub ahead: Ahead,
-    /// The program that the last call left running, for the build's task to take.
-    pub started: Option<Program>,
-    /// It is kept, because a cold compiler takes seconds.
-    pub(super) evaluator: Option<Evaluator>,
-    pub(super) failing: crate::digest::FailingTests,
-    /// The id of our latest exec, and sbt's current project after it.
-    pub(super) last_seen: Option<(String, String)>,
+    pub link: Link,
+    pub(super) failing_tests: FailingTests,
+    build: BuildState,
 }
 
 impl Workspace {
-    pub fn new(root: &Path, config: Arc<Config>, own: OwnServer) -> Self {
-        Self {
-            link: Link::new(root, config, own),
-            state: BuildState::default(),
-            outline: Outline::default(),
-            ahead: Ahead::default(),
-            started: None,
-            evaluator: None,
-            failing: Default::default(),
-            last_seen: None,
-        }
+    pub fn new(link: Link) -> Self {
+        Self { link, failing_tests: FailingTests::default(), build: BuildState::default() }
     }
 
-    pub(super) fn state(&self) -> &BuildState {
-        &self.state
+    pub(super) fn build(&self) -> &BuildState {
+        &self.build
     }
 
-    pub(super) fn apply(&mut self, observation: Observation) -> Option<Note> {
-        let note = self.state.apply(observation);
-        let _ = store::replace(&self.link.root, STATE_FILE, STATE_VERSION, &self.state);
-        note
+    /// The only way to change what we know, so that other processes learn of each change.
+    pub(super) fn update(&mut self, change: impl FnOnce(&mut BuildState)) {
+        change(&mut self.build);
+        self.build.revision += 1;
+        let _ = store::replace(&self.link.root, STATE_FILE, STATE_VERSION, &self.build);
     }
 
     /// Takes over what another process has learnt since. If that is about an earlier server, it only tells what the
     /// restart dropped.
     pub(super) fn read_shared_state(&mut self, announced: SystemTime) {
-        let age = |state: &BuildState| (state.server == Some(announced), state.server.is_some(), state.revision);
+        let age = |build: &BuildState| (build.server == Some(announced), build.server.is_some(), build.revision);
         let shared = store::read(&self.link.root, STATE_FILE, STATE_VERSION);
-        if let Some(shared) = shared.filter(|shared| age(shared) > age(&self.state)) {
-            self.state = shared;
+        if let Some(shared) = shared.filter(|shared| age(shared) > age(&self.build)) {
+            self.build = shared;
         }
     }
 
-    pub(super) fn scan(&self) -> (Definition, DiskFacts) {
-        let bases: Vec<_> = self.state.projects.iter().map(|project| project.base.as_path()).collect();
-        let definition = Definition::scan(&self.link.root, &bases, &self.state.globals);
-        let changed = match &self.state.load {
-            Load::Unknown(known) => definition.doubts(known),
-            Load::Loaded(files) | Load::Broken(files) => definition.differences(files),
-            Load::Loading { files, .. } | Load::Replaying { files, .. } => definition.differences_across_load(files),
+    /// Reads the definition that is on disk. It gives up, with a part of it, once `should_stop` says so.
+    pub(super) fn compare(&self, should_stop: &dyn Fn() -> bool) -> Comparison {
+        let BuildState { projects, globals, load, files, .. } = &self.build;
+        let definition = Definition::scan(&self.link.root, projects, globals, should_stop);
+        let changed = match load {
+            Load::Unseen => definition.fingerprint.doubts(files, &definition.folders),
+            Load::Confirmed | Load::Failed => definition.fingerprint.differences(files),
+            Load::Sent { .. } | Load::Succeeded => definition.fingerprint.differences_across_load(files),
         };
-        let facts = DiskFacts { changed, mentions_auto_reload: definition.code.contains("ReloadOnSourceChanges") };
-        (definition, facts)
+        Comparison { definition, changed }
     }
 
+    /// Whether we keep sbt from its automatic reload, whose failure prompts on sbt's own terminal. sbt 2 does not
+    /// prompt for a client's command.
     pub(super) fn suppresses_reload(&self, client: &Client) -> bool {
-        client.dialect.can_suppress_reload() && may_auto_reload(&self.state, client.dialect, false)
+        client.dialect == Dialect::Attached && self.auto_reload() != Some(false)
     }
 
-    /// `line` in a form that does not set off sbt's automatic reload.
+    /// `line` in a form that does not set off that reload.
     pub(super) fn safe_line(&self, client: &Client, line: &str) -> String {
         if self.suppresses_reload(client) { suppressing_reload(line, client.dialect) } else { line.to_owned() }
     }
 
     /// Whether the build has changed under an sbt that the user expects to reload by itself.
     pub(super) fn owes_reload(&self, client: &Client) -> bool {
-        let auto_reloads = self.state.survey.as_ref().is_some_and(|survey| survey.auto_reload == Some(true));
-        auto_reloads && !client.is_ours && client.dialect.can_suppress_reload() && !self.scan().1.changed.is_empty()
+        self.auto_reload() == Some(true)
+            && self.suppresses_reload(client)
+            && !client.is_ours
+            && !self.compare(&|| false).changed.is_empty()
     }
 
-    /// Lets go of what only serves an assistant at work.
-    pub fn rest(&mut self) {
-        self.ahead = Ahead::default();
-        self.evaluator = None;
-    }
-
-    pub(super) async fn end_evaluator(&mut self) {
-        if let Some(evaluator) = self.evaluator.take() {
-            evaluator.child.tree.kill().await;
-        }
+    fn auto_reload(&self) -> Option<bool> {
+        self.build.survey.as_ref()?.auto_reload
     }
 
     /// The last thing that we do with an idle server.
     pub async fn leave(&mut self) {
-        self.end_evaluator().await;
         // A disconnect sets off sbt's automatic reload, whose failure prompts where nobody looks. Ours does not.
         if let Some(client) = self.link.open_client().filter(|client| self.owes_reload(client)) {
             let line = self.safe_line(&client, &client.dialect.load_command(""));
-            self.apply(Observation::LoadSent { files: self.scan().0.fingerprint, keeps_settings: true });
-            orphan::leave_loading(&client, line).await;
+            let files = self.compare(&|| false).definition.fingerprint;
+            self.update(|build| build.on_load_sent(files, true));
+            orphan::leave_loading(&client.connection, &line, client.dialect).await;
         }
         self.link.shut_down().await;
     }

@@ -1,25 +1,24 @@
 //! `sbt-mcp doctor`: each thing that a call needs, with the fix where it is missing.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
-};
+use std::{env, path::Path, process::Stdio, time::Duration};
 
 use anstream::println;
 use tokio::{process::Command, time::timeout};
 
 use super::{
     render::{self, GREEN, RED, YELLOW},
-    run::complete,
+    run::until_terminated,
 };
 use crate::{
-    call::ahead,
-    config::Config,
+    ahead,
+    call::Workspace,
     engine::Engine,
-    hosts, launch,
-    project::{declared_version, root, watcher::Watcher},
+    hosts,
+    launch::{
+        launcher::{launcher, start_line},
+        link::Link,
+    },
+    project::{declared_version, root},
     sbt::client::{AttachError, Client},
     tools,
     wire::tool::{SbtArguments, Status},
@@ -33,7 +32,8 @@ struct Checks {
 
 /// Returns 1 if a call would fail.
 pub async fn doctor(engine: &Engine) -> anyhow::Result<u8> {
-    let (config, mut checks) = (&engine.config, Checks::default());
+    let config = &engine.config;
+    let mut checks = Checks::default();
     let root = match root::find(&config.directory()) {
         Ok(root) => root,
         Err(error) => {
@@ -47,21 +47,21 @@ pub async fn doctor(engine: &Engine) -> anyhow::Result<u8> {
     let server = Client::attach(&root).await;
     let is_absent = server.as_ref().is_err_and(AttachError::means_no_server);
     match &server {
-        Ok(server) if server.dialect.has_console() => checks.ok("server", &format!("sbt {}", server.version)),
+        Ok(server) if !server.dialect.is_legacy() => checks.ok("server", &format!("sbt {}", server.version)),
         Ok(server) => {
             let what = format!("sbt {} does not send println output to clients.", server.version);
             checks.fault("server", false, &what, "For all output, set sbt.version to 1.4 or later.");
         }
         Err(_) if is_absent && config.autostart => checks.ok("server", "none yet; --autostart will start one"),
         Err(error) if is_absent => {
-            let fix = format!("Run `{}` and leave it open, or use --autostart.", launch::start_line(config, &root));
+            let fix = format!("Run `{}` and leave it open, or use --autostart.", start_line(config, &root));
             checks.fault("server", true, &format!("{error}."), &fix);
         }
         Err(error) => checks.fault("server", true, &error.to_string(), ""),
     }
 
     let must_start = is_absent && config.autostart;
-    match launch::launcher(config, &root) {
+    match launcher(config, &root) {
         Ok(launcher) => checks.ok("launcher", &launcher.display().to_string()),
         Err(error) => checks.fault("launcher", must_start, &error.to_string(), ""),
     }
@@ -75,19 +75,23 @@ pub async fn doctor(engine: &Engine) -> anyhow::Result<u8> {
         ),
     }
     if !checks.failed {
-        checks.round_trip(engine).await?;
+        let on_sbt = async {
+            checks.round_trip(engine).await;
+            checks.ahead(engine, &root, is_absent).await;
+        };
+        until_terminated(on_sbt).await?;
+        engine.shut_down().await;
     }
-    checks.ahead(config, &root, server.ok().as_ref()).await;
     checks.hosts(&root);
     Ok(checks.failed.into())
 }
 
 impl Checks {
     /// A real call, so it also finds a build that does not load and an edited `sbt.version`.
-    async fn round_trip(&mut self, engine: &Engine) -> anyhow::Result<()> {
+    async fn round_trip(&mut self, engine: &Engine) {
         let arguments =
             SbtArguments { directory: Some(".".into()), timeout: 30, ..SbtArguments::new("Global/sbtVersion") };
-        let result = complete(engine, tools::begin_sbt(engine, arguments, None)).await?;
+        let result = tools::begin_sbt(engine, arguments, None).result(Duration::MAX).await;
         if result.status == Status::Succeeded {
             self.ok("round trip", &format!("{} s", result.seconds.unwrap_or_default()));
             result.notes.iter().for_each(|note| println!("{:17}{}", "", render::note(note)));
@@ -98,24 +102,18 @@ impl Checks {
                 .lines()
                 .for_each(|line| println!("{:17}{line}", ""));
         }
-        Ok(())
     }
 
-    async fn ahead(&mut self, config: &Config, root: &Path, server: Option<&Client>) {
-        let mut folders = vec![root.join("src")];
-        if let Some(server) = server {
-            folders.extend(server.projects().await.into_iter().flatten().map(|project| project.base.join("src")));
+    async fn ahead(&mut self, engine: &Engine, root: &Path, is_ours: bool) {
+        let config = engine.config.clone();
+        if config.no_compile_ahead {
+            return self.ok("ahead", "switched off");
         }
-        let watching = Watcher::new().and_then(|mut watcher| watcher.add(folders.iter().map(PathBuf::as_path)));
-        let is_this_server = |event: &ahead::Event| server.is_some_and(|server| event.time > server.endpoint.announced);
-        let why = match (watching, ahead::last_event(root).filter(|event| event.is_off && is_this_server(event))) {
-            _ if config.no_compile_ahead => return self.ok("ahead", "switched off"),
-            _ if server.is_some_and(|server| !server.dialect.has_console()) => "Compiling ahead needs sbt 1.4.".into(),
-            (Err(error), _) => format!("Compiling ahead is off: {error}."),
-            (Ok(()), Some(event)) => event.text,
-            (Ok(()), None) => return self.ok("ahead", "sources can be watched"),
-        };
-        self.fault("ahead", false, &format!("{why} Commands work without it."), "");
+        match ahead::diagnose(&mut Workspace::new(Link::new(root, config, Default::default()))).await {
+            Some(why) => self.fault("ahead", false, &format!("{why} Commands work without it."), ""),
+            None if is_ours || engine.config.compile_ahead => self.ok("ahead", "this build allows it"),
+            None => self.ok("ahead", "off on an sbt that sbt-mcp did not start, unless you pass --compile-ahead"),
+        }
     }
 
     fn hosts(&mut self, root: &Path) {

@@ -35,7 +35,8 @@ impl Follower {
 
     /// Hands over what is new since the last call.
     pub fn read(&mut self, mut each: impl FnMut(Piece) -> io::Result<()>) -> io::Result<()> {
-        let (mut buffer, mut pieces) = ([0; 16 << 10], Vec::new());
+        let mut buffer = [0; 16 << 10];
+        let mut pieces = Vec::new();
         let open = self.file.as_ref().and_then(|file| file.metadata().ok()).map(|file| file.ino());
         let has_rolled_over = inode(&self.path).is_some_and(|current| Some(current) != open);
         while let Some(Ok(length @ 1..)) = self.file.as_mut().map(|file| file.read(&mut buffer)) {

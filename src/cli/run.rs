@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    pin::pin,
     sync::{Arc, mpsc},
     thread,
     time::Duration,
@@ -11,10 +12,10 @@ use super::{follow::Follower, render};
 use crate::{
     engine::Engine,
     log::store,
-    process::termination,
+    process::supervisor::termination,
     run::Run,
     tools::{self, Pending},
-    wire::tool::{RunResult, SbtArguments, Status},
+    wire::tool::{SbtArguments, Status},
 };
 
 pub const AFTER_HELP: &str = "\
@@ -51,7 +52,7 @@ pub struct Arguments {
     /// Stop the command, and exit with 0, as soon as a line matches
     #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
     wait_for: Option<String>,
-    /// Run `test`, `testQuick`, `compile` or `Test/compile` only where changes since this git revision reach
+    /// Run `test`, `testQuick`, `testFull`, `compile` or `Test/compile` only where changes since this git revision reach
     #[arg(long, value_name = "REVISION")]
     changed_since: Option<String>,
     /// Scala code for `console` to evaluate
@@ -67,7 +68,7 @@ pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
     let example = "sbt-mcp run 'testOnly a.MySpec -- -z adds'";
     anyhow::ensure!(arguments.unquoted.is_empty(), "quote the whole command, as in: {example}");
     let has_filter = arguments.tail_lines.is_some() || arguments.grep_pattern.is_some();
-    let (json, is_live) = (arguments.json, !arguments.json && io::stdout().is_terminal() && !has_filter);
+    let is_live = !arguments.json && io::stdout().is_terminal() && !has_filter;
     let call = SbtArguments {
         command: arguments.command,
         // The caller stands in the checkout that is meant, so no note on worktrees is due.
@@ -85,29 +86,30 @@ pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
         Pending::Waiting(wait) if is_live => Some(show_live(wait.run.clone())),
         _ => None,
     };
-    let result = complete(engine, call).await?;
+    let mut result = pin!(call.result(Duration::MAX));
+    let early = until_terminated(&mut result).await?;
+    // This cancels the call if it has not ended.
+    engine.shut_down().await;
+    let result = match early {
+        Some(result) => result,
+        None => result.await,
+    };
     let was_shown = live.is_some_and(|(done, thread)| {
         drop(done);
         thread.join().is_ok_and(|lines| Some(lines) >= result.lines.as_ref().map(|lines| lines.total))
     });
-    let text = if json { format!("{}\n", tools::to_json(&result)) } else { render::result(&result, !was_shown) };
+    let text =
+        if arguments.json { format!("{}\n", tools::to_json(&result)) } else { render::result(&result, !was_shown) };
     // The verdict stands even if nobody reads it, as after `| head`.
     let _ = anstream::stdout().write_all(text.as_bytes());
     Ok(exit_code(result.status))
 }
 
-/// Waits for the call, cancels it on a signal, and leaves sbt in order.
-pub async fn complete(engine: &Engine, call: Pending) -> io::Result<RunResult> {
-    let (terminated, result) = (termination()?, call.result(Duration::MAX));
-    tokio::pin!(result);
-    let early = tokio::select! {
-        result = &mut result => Some(result),
-        () = terminated => None,
-    };
-    engine.shut_down().await;
-    Ok(match early {
-        Some(result) => result,
-        None => result.await,
+/// `None` if a signal comes first.
+pub async fn until_terminated<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
+    Ok(tokio::select! {
+        result = work => Some(result),
+        () = termination()? => None,
     })
 }
 
@@ -116,17 +118,21 @@ fn show_live(run: Arc<Run>) -> (mpsc::Sender<()>, thread::JoinHandle<u64>) {
     let (done, is_done) = mpsc::channel();
     let thread = thread::spawn(move || {
         let mut log = Follower::new(&store::folder(&run.root).join(format!("{}.log", run.id)));
-        let (mut count, mut idle_rounds) = (0, 0);
+        let mut count = 0;
+        let mut rounds = 0;
         loop {
             let is_last = is_done.recv_timeout(Duration::from_millis(50)) != Err(mpsc::RecvTimeoutError::Timeout);
             let _ = log.read(|piece| {
                 count += u64::from(piece.ends_line);
                 write!(anstream::stdout(), "{}", render::piece(&piece))
             });
-            idle_rounds += 1;
+            rounds += 1;
             if is_last {
                 return count;
-            } else if let Some(waiting) = run.waiting().filter(|_| count == 0 && idle_rounds == 40) {
+            } else if count == 0
+                && rounds == 40
+                && let Some(waiting) = run.state().waiting
+            {
                 anstream::eprintln!("{}", render::note(&waiting));
             }
         }

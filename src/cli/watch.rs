@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{follow::Follower, render};
-use crate::{call::ahead, log::store, wire::tool::RunResult};
+use crate::{ahead, log::store, wire::tool::RunResult};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How much is shown of a run that began before we did.

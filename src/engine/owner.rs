@@ -1,4 +1,4 @@
-//! The one task that owns a build: its queue, its server, and the workspace that it lends to one call at a time.
+//! The one task that owns a build: its queue, its server, and the state that it lends to one order at a time.
 
 use std::{
     collections::VecDeque,
@@ -8,122 +8,103 @@ use std::{
 };
 
 use tokio::{
-    runtime::Handle,
-    sync::{mpsc, oneshot, watch},
-    task::{JoinError, JoinHandle, JoinSet, spawn_blocking},
+    sync::{mpsc, oneshot},
+    task::{JoinError, JoinHandle, spawn_blocking},
     time::timeout,
 };
 
+use super::perform::{Features, Order};
 use crate::{
+    ahead,
     call::{
-        self, Order, Workspace,
-        ahead::{self, Arrival},
-        note::Note,
-        verdict::{Ending, Phase},
+        Workspace,
+        verdict::{Verdict, answer},
     },
-    clock::{after, until},
     config::Config,
-    launch::OwnServer,
+    launch::{link::Link, own::OwnSlot},
     log::store,
-    process::supervisor::TERM_GRACE,
     project::root,
-    run::Run,
-    sbt::exec::{Outcome, Stop},
+    run::{Run, RunState},
+    waiting::{after, on_own_thread, until},
+    wire::tool::Status,
 };
 
 /// How long our exit waits for a cancelled command. Some hosts send SIGKILL after half a second.
 const EXIT_GRACE: Duration = Duration::from_millis(400);
 /// How often to look whether a server of ours is still wanted.
 const CHECK_INTERVAL: Duration = Duration::from_secs(15);
-/// Long enough for the answer to have gone out.
-const PRUNE_DELAY: Duration = Duration::from_millis(5);
 
-pub enum BuildEvent {
-    Call(Box<Order>),
-    /// Some run of this build was cancelled.
-    Cancel,
+pub enum Message {
+    Order(Box<Order>),
+    /// Some run of this build was cancelled, or has ended.
+    Stopped,
+    /// The sender is dropped when the build has been left in order.
     Exit(oneshot::Sender<()>),
 }
+
+/// What an order borrows.
+type Lent = (Workspace, Features);
 
 pub struct Owner {
     root: PathBuf,
     config: Arc<Config>,
-    own: OwnServer,
+    own: OwnSlot,
     queue: VecDeque<Order>,
-    /// `None` while it is lent.
-    workspace: Option<Workspace>,
-    active: Option<Active>,
-    /// Those that run beside the build, each on a thread of its own.
-    programs: JoinSet<()>,
+    /// `None` while it is lent, and after a panic.
+    idle: Option<Lent>,
+    active: Option<(Arc<Order>, JoinHandle<Lent>)>,
     last_call_ended: SystemTime,
     check_due: Option<Instant>,
-    prune_due: Option<Instant>,
+    /// When the assistant counts as gone.
     rest_due: Option<Instant>,
 }
 
-/// Who has the workspace.
-struct Active {
-    borrower: Borrower,
-    thread: JoinHandle<Workspace>,
-}
-
-enum Borrower {
-    Call { run: Arc<Run>, is_answered: bool },
-    Ahead { arrivals: watch::Sender<Arrival>, is_stuck: watch::Receiver<bool> },
-}
-
 impl Owner {
-    pub fn spawn(root: &Path, config: Arc<Config>) -> mpsc::UnboundedSender<BuildEvent> {
-        let (sender, events) = mpsc::unbounded_channel();
+    pub fn spawn(root: &Path, config: Arc<Config>) -> mpsc::UnboundedSender<Message> {
+        let (sender, messages) = mpsc::unbounded_channel();
         let owner = Self {
             root: root.to_owned(),
             config,
-            own: OwnServer::default(),
+            own: OwnSlot::default(),
             queue: VecDeque::new(),
-            workspace: None,
+            idle: None,
             active: None,
-            programs: JoinSet::new(),
             last_call_ended: SystemTime::now(),
             check_due: None,
-            prune_due: None,
             rest_due: None,
         };
-        tokio::spawn(owner.serve(events));
+        tokio::spawn(owner.serve(messages));
         sender
     }
 
-    async fn serve(mut self, mut events: mpsc::UnboundedReceiver<BuildEvent>) {
+    async fn serve(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
         loop {
-            let obstacle = self.active_run().filter(|_| self.queue.iter().any(|order| order.run.can_alert()));
+            // It is news once, and the calls that wait are then told.
+            let obstacle = self.active.as_ref().map(|(order, _)| order.run.clone());
+            let turns_endless = async {
+                obstacle.filter(|run| !run.state().is_endless())?.wait_until(RunState::is_endless).await;
+                Some(())
+            };
             tokio::select! {
                 biased;
-                Some(event) = events.recv() => match event {
-                    BuildEvent::Call(order) => self.queue.push_back(*order),
-                    BuildEvent::Cancel => {}
-                    BuildEvent::Exit(_done) => return self.exit().await,
+                Some(message) = messages.recv() => match message {
+                    Message::Order(order) => self.queue.push_back(*order),
+                    Message::Stopped => {}
+                    Message::Exit(_done) => return self.exit().await,
                 },
-                returned = answer_or_return(&mut self.active) => {
-                    if let Some(returned) = returned {
-                        self.on_return(returned);
-                    }
-                }
-                // A server that runs inside sbt will not end by itself, so waiting for it is of no use.
-                () = async { obstacle.as_ref().unwrap().serving().await }, if obstacle.is_some() => {
-                    self.queue.iter().for_each(|order| order.run.alert());
-                }
-                Some(_) = self.programs.join_next() => {}
-                () = until(self.queue.iter().filter_map(|order| order.deadline).min()) => {}
+                Some(returned) = async { Some((&mut self.active.as_mut()?.1).await) } => self.on_return(returned),
+                Some(()) = turns_endless => {}
+                () = until(self.queue.iter().filter_map(|order| order.run.state().deadline).min()) => {}
                 () = until(self.check_due) => self.retire_unwanted_server().await,
-                () = async { self.workspace.as_ref().unwrap().ahead.due().await }, if self.workspace.is_some() => {
-                    self.compile_ahead();
+                Some((run, plan)) = async { self.idle.as_ref()?.1.ahead.next_order(&self.root).await } => {
+                    self.queue.push_back(Order::new(run, plan));
                 }
-                () = until(self.rest_due), if self.workspace.is_some() => {
+                () = until(self.rest_due), if self.active.is_none() => {
                     self.rest_due = None;
-                    self.workspace.as_mut().unwrap().rest();
-                }
-                () = until(self.prune_due) => {
-                    self.prune_due = None;
-                    self.prune();
+                    if let Some((_, features)) = &mut self.idle {
+                        features.ahead.rest();
+                        features.expressions = Default::default();
+                    }
                 }
             }
             self.review_queue();
@@ -131,123 +112,83 @@ impl Owner {
         }
     }
 
-    fn active_run(&self) -> Option<Arc<Run>> {
-        match &self.active.as_ref()?.borrower {
-            Borrower::Call { run, is_answered: false } => Some(run.clone()),
-            _ => None,
-        }
-    }
-
     /// Answers the orders that were cancelled or waited too long, and tells the others what they wait for.
     fn review_queue(&mut self) {
-        let borrower = self.active.as_ref().map(|active| &active.borrower);
-        let is_stuck = matches!(borrower, Some(Borrower::Ahead { is_stuck, .. }) if *is_stuck.borrow());
-        let waiting = match borrower {
-            Some(Borrower::Call { run, .. }) => format!("waiting behind {}", run.describe_as_obstacle()),
-            Some(_) if is_stuck => {
-                "waiting behind a compile of earlier edits, which would not stop, so sbt needs a restart".to_owned()
-            }
-            Some(_) => "waiting for a compile of the latest edits".to_owned(),
-            None => "connecting to sbt".to_owned(),
-        };
         let had_orders = !self.queue.is_empty();
-        for order in std::mem::take(&mut self.queue) {
-            if order.run.is_cancelled() {
-                answer(order.run, Ending::Exec(Outcome::Withdrawn(Stop::Cancelled)));
-            } else if order.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                answer(order.run, Ending::Stopped(Stop::TimedOut, Note::WaitedInVain(waiting.clone())));
-            } else {
-                order.run.set_waiting(&waiting, order.deadline);
-                if is_stuck {
-                    order.run.alert();
-                }
-                self.queue.push_back(order);
+        self.queue.retain(|Order { run, .. }| {
+            let state = run.state();
+            let is_late = state.deadline.is_some_and(|deadline| deadline <= Instant::now());
+            if state.is_cancelled || is_late {
+                answer_elsewhere(run, if state.is_cancelled { Status::Cancelled } else { Status::TimedOut }.into());
+            }
+            !state.is_cancelled && !is_late
+        });
+        let Some((active, _)) = &self.active else { return };
+        let state = active.run.state();
+        for Order { run, .. } in &self.queue {
+            run.set_waiting(format!("waiting behind {}", describe(&active.run)));
+            if state.is_endless() {
+                run.update(RunState::raise_alert);
             }
         }
-        if had_orders && let Some(Borrower::Ahead { arrivals, .. }) = borrower {
-            arrivals.send_replace(Arrival::Call(self.queue.front().and_then(|next| next.plan.peek())));
+        let is_awaited = |next: &Order| state.has_started && ahead::is_part_of(&active.plan, &next.plan);
+        if active.run.is_background && had_orders && !self.queue.front().is_some_and(is_awaited) {
+            active.run.cancel();
         }
     }
 
     fn start_next(&mut self) {
-        let Some(order) = self.queue.pop_front_if(|_| self.active.is_none()) else { return };
-        let mut workspace = self.take_workspace();
-        let run = order.run.clone();
+        let Some(order) = self.queue.pop_front_if(|_| self.active.is_none()).map(Arc::new) else { return };
+        let new =
+            || (Workspace::new(Link::new(&self.root, self.config.clone(), self.own.clone())), Features::default());
+        let (mut workspace, mut features) = self.idle.take().unwrap_or_else(new);
+        let performed = order.clone();
         let thread = on_own_thread(async move || {
-            call::perform(&mut workspace, &order).await;
-            workspace
+            performed.perform(&mut workspace, &mut features).await;
+            (workspace, features)
         });
-        self.active = Some(Active { borrower: Borrower::Call { run, is_answered: false }, thread });
+        self.active = Some((order, thread));
         self.check_due = self.check_due.or(after(self.config.autostart.then_some(CHECK_INTERVAL)));
         self.review_queue();
     }
 
-    fn compile_ahead(&mut self) {
-        let mut workspace = self.take_workspace();
-        let (arrivals, announced) = watch::channel(Arrival::None);
-        let (alarm, is_stuck) = watch::channel(false);
-        let thread = on_own_thread(async move || {
-            ahead::work(&mut workspace, announced, alarm).await;
-            workspace
-        });
-        self.active = Some(Active { borrower: Borrower::Ahead { arrivals, is_stuck }, thread });
-    }
-
-    fn on_return(&mut self, mut returned: Result<Workspace, JoinError>) {
-        if let Some(Active { borrower: Borrower::Call { run, .. }, .. }) = self.active.take() {
-            match returned.as_mut().map(|workspace| workspace.started.take()) {
-                Ok(None) => {}
-                Ok(Some(program)) => drop(self.programs.spawn(async move {
-                    if let Err(panic) = on_own_thread(async move || program.see_out().await).await {
-                        answer(run, Ending::Fault(Note::Bug(panic.to_string())));
-                    }
-                })),
-                Err(panic) => answer(run, Ending::Fault(Note::Bug(panic.to_string()))),
-            }
+    fn on_return(&mut self, returned: Result<Lent, JoinError>) {
+        let Some((order, _)) = self.active.take() else { return };
+        self.idle = returned.map_err(|panic| answer_elsewhere(&order.run, Verdict::bug(panic))).ok();
+        if !order.run.is_background {
             self.last_call_ended = SystemTime::now();
-            self.prune_due = after(Some(PRUNE_DELAY));
-            self.rest_due = after(Some(self.config.attention_span()));
+            self.rest_due = after(self.config.attention_span());
+            self.prune();
         }
-        self.workspace = returned.ok();
     }
 
     async fn retire_unwanted_server(&mut self) {
-        let child = self.own.running();
         let is_in_use = self.active.is_some();
-        self.check_due = after((child.is_some() || is_in_use).then_some(CHECK_INTERVAL));
-        let Some(child) = child else { return };
-        let (root, config, last_call_ended) = (self.root.clone(), self.config.clone(), self.last_call_ended);
-        let retire = async move || {
-            child.kill_if_folder_is_gone().await;
-            let idle_since = child.idle_since().filter(|_| !is_in_use).map(|since| since.max(last_call_ended));
-            let idle = idle_since.and_then(|since| since.elapsed().ok());
-            if idle >= Some(config.idle_limit()) && root::find(&config.directory()).ok() != Some(root) {
-                child.tree.end().await;
-            }
-        };
-        let _ = on_own_thread(retire).await;
+        self.check_due = after((self.own.running().is_some() || is_in_use).then_some(CHECK_INTERVAL));
+        let Some(child) = self.own.running() else { return };
+        let Self { root, config, last_call_ended, .. } = self;
+        let is_default_build = root::find(&config.directory()).ok().as_ref() == Some(root);
+        let is_idle =
+            |since: SystemTime| since.max(*last_call_ended).elapsed().is_ok_and(|idle| idle >= config.idle_limit());
+        child.kill_if_folder_is_gone().await;
+        if !is_in_use && !is_default_build && child.idle_since().is_some_and(is_idle) {
+            child.tree.end().await;
+        }
     }
 
     async fn exit(mut self) {
         self.review_queue();
-        if let Some(active) = self.active.take() {
-            if let Borrower::Ahead { arrivals, .. } = &active.borrower {
-                arrivals.send_replace(Arrival::Call(None));
-            }
-            self.workspace = timeout(EXIT_GRACE, active.thread).await.ok().and_then(Result::ok);
+        if let Some((order, thread)) = self.active.take() {
+            order.run.cancel();
+            self.idle = timeout(EXIT_GRACE, thread).await.ok().and_then(Result::ok);
         }
         let pruning = self.prune();
-        if let Some(mut workspace) = self.workspace.take() {
-            let _ = on_own_thread(async move || workspace.leave().await).await;
+        if let Some((mut workspace, mut features)) = self.idle.take() {
+            let leave = async move || tokio::join!(features.expressions.end_spare(), workspace.leave());
+            let _ = on_own_thread(leave).await;
         }
         self.own.end().await;
-        let _ = timeout(TERM_GRACE + EXIT_GRACE, self.programs.join_all()).await;
         let _ = timeout(EXIT_GRACE, pruning).await;
-    }
-
-    /// A new one, at first and after a call has panicked.
-    fn take_workspace(&mut self) -> Workspace {
-        self.workspace.take().unwrap_or_else(|| Workspace::new(&self.root, self.config.clone(), self.own.clone()))
     }
 
     fn prune(&self) -> JoinHandle<()> {
@@ -256,33 +197,23 @@ impl Owner {
     }
 }
 
-/// Completes with `None` when the call is answered or the compile is stuck, and again when the workspace comes back.
-async fn answer_or_return(active: &mut Option<Active>) -> Option<Result<Workspace, JoinError>> {
-    let Some(Active { borrower, thread }) = active else { return std::future::pending().await };
-    let news = async {
-        match borrower {
-            Borrower::Call { is_answered: true, .. } => return false,
-            Borrower::Call { run, is_answered } => {
-                run.ended().await;
-                *is_answered = true;
-            }
-            Borrower::Ahead { is_stuck, .. } => return is_stuck.changed().await.is_ok(),
-        }
-        true
+/// For the runs that wait behind it.
+fn describe(run: &Run) -> String {
+    let remedy = match run.state() {
+        RunState { is_blocking: true, .. } => ", which would not stop, so sbt needs a restart",
+        _ if run.is_background => "",
+        RunState { has_ended: true, .. } => ", which sbt is still finishing",
+        _ => ", which sbt_cancel can stop",
     };
-    tokio::select! {
-        biased;
-        returned = thread => Some(returned),
-        true = news => None,
+    if run.is_background {
+        format!("{}{remedy}", run.command)
+    } else {
+        format!("run {} (`{}`){remedy}", run.id, run.command)
     }
 }
 
-/// For work that may wait on the disk. The runtime's thread goes on serving its sockets and timers.
-fn on_own_thread<T: Send + 'static>(work: impl AsyncFnOnce() -> T + Send + 'static) -> JoinHandle<T> {
-    spawn_blocking(move || Handle::current().block_on(work()))
-}
-
-/// For a run that no call will answer.
-fn answer(run: Arc<Run>, ending: Ending) {
-    spawn_blocking(move || call::answer(&run, ending, Phase::Waiting));
+/// An answer uses the disk, which this task must not wait for.
+fn answer_elsewhere(run: &Arc<Run>, verdict: Verdict) {
+    let run = run.clone();
+    spawn_blocking(move || answer(&run, verdict));
 }

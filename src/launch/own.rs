@@ -4,46 +4,47 @@ use std::{
     collections::VecDeque,
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, Weak, mpsc::SyncSender},
+    sync::{Arc, LazyLock, Mutex, Weak, mpsc::SyncSender},
     time::{Duration, SystemTime},
 };
 
-use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
+use tokio::{sync::watch, time::timeout};
 
 use crate::{
     files::inode,
-    log::{clip, lines::Piece},
-    process::{Launch, ProcessTree},
+    log::clip,
+    process::tree::{Launch, Output, ProcessTree},
     project::declared_version,
-    sbt::{dialect::Dialect, disk::log::Logs},
+    sbt::{dialect::Dialect, logs::Logs},
 };
 
 const KEPT_LINES: usize = 400;
 
-/// Shared between the build's task, which can end the server at any time, and the call that uses it.
+/// Holds the latest sbt that we started. The build's task, which can end that at any time, shares it with the call.
 #[derive(Clone, Default)]
-pub struct OwnServer(Arc<Mutex<Option<Arc<Child>>>>);
+pub struct OwnSlot(Arc<Mutex<Option<Arc<OwnSbt>>>>);
 
-pub struct Child {
+pub struct OwnSbt {
     pub tree: ProcessTree,
     root: PathBuf,
     root_inode: Option<u64>,
-    dialect: Dialect,
-    output: Mutex<Printed>,
+    logs: Logs,
+    output: watch::Sender<Printed>,
 }
 
+#[derive(Default)]
 struct Printed {
     /// The end of its stdout and stderr.
     lines: VecDeque<String>,
-    last_line_at: SystemTime,
+    last_line_at: Option<SystemTime>,
     found_other_server: bool,
-    relay: Option<JoinHandle<()>>,
+    has_ended: bool,
 }
 
-impl OwnServer {
-    pub fn spawn(&self, launcher: PathBuf, root: &Path) -> io::Result<Arc<Child>> {
+impl OwnSlot {
+    pub fn spawn(&self, launcher: PathBuf, root: &Path) -> io::Result<Arc<OwnSbt>> {
         let dialect = Dialect::of(&declared_version(root).unwrap_or_default());
-        let (tree, pieces) = ProcessTree::spawn(Launch {
+        let (tree, printed) = ProcessTree::spawn(Launch {
             program: launcher,
             arguments: dialect.launcher_arguments().iter().map(|argument| argument.to_string()).collect(),
             directory: root.to_owned(),
@@ -51,34 +52,49 @@ impl OwnServer {
             environment: vec![("SBT_TERMINAL_PROPS".into(), None), ("SBT_NATIVE_CLIENT".into(), None)],
             hold_stdin: false,
         })?;
-        let output =
-            Printed { lines: VecDeque::new(), last_line_at: SystemTime::now(), found_other_server: false, relay: None };
-        let child =
-            Arc::new(Child { tree, root: root.to_owned(), root_inode: inode(root), dialect, output: output.into() });
-        child.output().relay = Some(tokio::spawn(relay(pieces, Arc::downgrade(&child))));
+        let output = watch::Sender::default();
+        let logs = Logs::new(root, dialect);
+        let child = Arc::new(OwnSbt { tree, root: root.to_owned(), root_inode: inode(root), logs, output });
+        tokio::spawn(relay(printed, Arc::downgrade(&child)));
         *self.0.lock().unwrap() = Some(child.clone());
         Ok(child)
     }
 
-    /// The latest, even if it has exited.
-    pub fn latest(&self) -> Option<Arc<Child>> {
-        self.0.lock().unwrap().clone()
-    }
-
-    pub fn running(&self) -> Option<Arc<Child>> {
-        self.latest().filter(|child| child.tree.exit_status().is_none())
+    pub fn running(&self) -> Option<Arc<OwnSbt>> {
+        self.latest().filter(|child| child.tree.is_running())
     }
 
     pub async fn end(&self) {
         if let Some(child) = self.running() {
+            child.kill_if_folder_is_gone().await;
             child.tree.end().await;
         }
     }
+
+    /// Forgets its output so far, so that what it says next stands alone.
+    pub fn forget_output(&self) {
+        self.latest().inspect(|child| child.output.send_modify(|output| output.lines.clear()));
+    }
+
+    /// What it printed last, if it has exited or is about to.
+    pub async fn last_words(&self) -> Vec<String> {
+        let Some(child) = self.latest() else { return Vec::new() };
+        let end = async { child.output.subscribe().wait_for(|output| output.has_ended).await.is_ok() };
+        if timeout(Duration::from_secs(2), end).await.is_ok() {
+            child.output.borrow().lines.clone().into()
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn latest(&self) -> Option<Arc<OwnSbt>> {
+        self.0.lock().unwrap().clone()
+    }
 }
 
-impl Child {
+impl OwnSbt {
     pub fn found_other_server(&self) -> bool {
-        self.output().found_other_server
+        self.output.borrow().found_other_server
     }
 
     /// Given time to end by itself, sbt would make the folder again for its log.
@@ -90,54 +106,33 @@ impl Child {
 
     /// When it last ran anyone's command. `None` while it runs one.
     pub fn idle_since(&self) -> Option<SystemTime> {
-        let printed = self.output().last_line_at;
-        match self.dialect.has_console() {
-            true => Logs::new(&self.root, self.dialect).last_command_ended(printed),
-            // An old server prints every client's output.
-            false => Some(printed),
-        }
+        // An old server has no log of its own, but prints every client's output.
+        if self.logs.is_busy() { None } else { self.logs.last_written().or(self.output.borrow().last_line_at) }
     }
 
     pub fn last_line(&self) -> String {
-        self.output().lines.back().cloned().unwrap_or_default()
-    }
-
-    /// Forgets its output so far, so that what it says next stands alone.
-    pub fn forget_output(&self) {
-        self.output().lines.clear();
-    }
-
-    /// What it printed last, if it has exited or is about to.
-    pub async fn last_words(&self) -> Vec<String> {
-        if timeout(Duration::from_secs(1), self.tree.exited()).await.is_err() {
-            return Vec::new();
-        }
-        let relay = self.output().relay.take();
-        if let Some(relay) = relay {
-            let _ = timeout(Duration::from_secs(1), relay).await;
-        }
-        std::mem::take(&mut self.output().lines).into()
-    }
-
-    fn output(&self) -> MutexGuard<'_, Printed> {
-        self.output.lock().unwrap()
+        self.output.borrow().lines.back().cloned().unwrap_or_default()
     }
 }
 
-async fn relay(mut pieces: mpsc::Receiver<Piece>, child: Weak<Child>) {
-    while let Some((Piece { text, .. }, child)) = pieces.recv().await.zip(child.upgrade()) {
-        let mut output = child.output();
-        if text.contains("another instance of sbt running") {
-            output.found_other_server = true;
-            child.tree.cut_lifeline();
+async fn relay(mut printed: Output, child: Weak<OwnSbt>) {
+    while let Some((pieces, child)) = printed.read().await.zip(child.upgrade()) {
+        for piece in pieces {
+            child.output.send_modify(|output| {
+                if piece.text.contains("another instance of sbt running") {
+                    output.found_other_server = true;
+                    child.tree.cut_lifeline();
+                }
+                if output.lines.len() == KEPT_LINES {
+                    output.lines.pop_front();
+                }
+                output.lines.push_back(clip(&piece.text, 2000));
+                output.last_line_at = Some(SystemTime::now());
+            });
+            let _ = STDERR.try_send(piece.text);
         }
-        if output.lines.len() == KEPT_LINES {
-            output.lines.pop_front();
-        }
-        output.lines.push_back(clip(&text, 2000));
-        output.last_line_at = SystemTime::now();
-        let _ = STDERR.try_send(text);
     }
+    child.upgrade().inspect(|child| child.output.send_modify(|output| output.has_ended = true));
 }
 
 /// A host may never read our stderr, so a thread does the writing, and lines are dropped when it is stuck.

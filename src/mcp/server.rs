@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     engine::Engine,
-    process::termination,
+    process::supervisor::termination,
     run::Run,
     tools::{self, Pending},
     wire::mcp::{Id, Response},

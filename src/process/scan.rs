@@ -8,22 +8,30 @@ use std::{
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-pub struct Description {
+pub struct ProcessInfo {
     pub pid: i32,
     pub directory: Option<PathBuf>,
-    pub executable: Option<PathBuf>,
+    executable: Option<PathBuf>,
     pub command: Vec<String>,
     pub age: Duration,
 }
 
+impl ProcessInfo {
+    /// Its executable, if it is a JVM.
+    pub fn java(&self) -> Option<&Path> {
+        self.executable.as_deref().filter(|program| program.ends_with("java"))
+    }
+}
+
 /// `None` unless it is running.
-pub fn describe(pid: i32) -> Option<Description> {
+pub fn describe(pid: i32) -> Option<ProcessInfo> {
     descriptions(ProcessesToUpdate::Some(&[Pid::from_u32(pid.cast_unsigned())])).pop()
 }
 
 /// The variables that a process was started with. Empty if they cannot be read.
 pub fn environment(pid: i32) -> Vec<(String, String)> {
-    let (mut system, pid) = (System::new(), Pid::from_u32(pid.cast_unsigned()));
+    let mut system = System::new();
+    let pid = Pid::from_u32(pid.cast_unsigned());
     let details = no_details().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
     let entries = system.process(pid).into_iter().flat_map(Process::environ);
@@ -33,26 +41,26 @@ pub fn environment(pid: i32) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The processes whose working directory is `directory`.
-pub fn working_in(directory: &Path) -> Vec<Description> {
+/// The processes whose working directory is `folder` or inside it.
+pub fn working_in(folder: &Path) -> Vec<ProcessInfo> {
     let mut all = descriptions(ProcessesToUpdate::All);
-    all.retain(|process| process.directory.as_deref() == Some(directory));
+    all.retain(|process| process.directory.as_ref().is_some_and(|directory| directory.starts_with(folder)));
     all
 }
 
 /// What a process started, directly or not.
-pub fn descendants(pid: i32) -> Vec<Description> {
+pub fn descendants(pid: i32) -> Vec<ProcessInfo> {
     descriptions(ProcessesToUpdate::Some(&Tree::below(pid.cast_unsigned()).members))
 }
 
-fn descriptions(which: ProcessesToUpdate) -> Vec<Description> {
+fn descriptions(which: ProcessesToUpdate) -> Vec<ProcessInfo> {
     let mut system = System::new();
     system.refresh_processes_specifics(
         which,
         true,
         no_details().with_cwd(UpdateKind::Always).with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always),
     );
-    let describe = |process: &Process| Description {
+    let describe = |process: &Process| ProcessInfo {
         pid: process.pid().as_u32().cast_signed(),
         directory: process.cwd().map(Path::to_owned),
         executable: process.exe().map(Path::to_owned),
@@ -70,7 +78,8 @@ pub struct Tree {
 
 impl Tree {
     pub fn below(leader: u32) -> Self {
-        let (mut system, leader) = (System::new(), Pid::from_u32(leader));
+        let mut system = System::new();
+        let leader = Pid::from_u32(leader);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, no_details());
         let all = system.processes();
         let mut members: HashSet<Pid> =

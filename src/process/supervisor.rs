@@ -15,9 +15,14 @@ use nix::{
     sys::signal::{Signal, kill, killpg},
     unistd::{Pid, getpgid, setsid},
 };
-use tokio::{process::Command, time::sleep};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{ChildStdin, Command},
+    signal::unix::{SignalKind, signal},
+    time::sleep,
+};
 
-use super::{lifeline_cut, scan, termination};
+use super::scan;
 
 /// How long the tree has between SIGTERM and SIGKILL.
 pub const TERM_GRACE: Duration = Duration::from_secs(2);
@@ -30,6 +35,9 @@ const WATCHDOG: &str = "trap '' TERM; read -r _; kill -s TERM 0; sleep 2; kill -
 pub async fn supervise(program: OsString, arguments: Vec<OsString>, hold_stdin: bool) -> io::Result<u8> {
     // In a session of our own, a signal to the parent's process group or terminal misses us.
     setsid()?;
+    // A descendant that detaches itself then becomes our child, and so stays in the tree.
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
     let terminated = termination()?;
     let stdin = if hold_stdin { Stdio::piped() } else { Stdio::null() };
     let mut watchdog = Command::new("/bin/sh");
@@ -60,4 +68,32 @@ pub async fn supervise(program: OsString, arguments: Vec<OsString>, hold_stdin: 
     signal_all(tree.living(), Signal::SIGKILL);
     let status = child.wait().await?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+/// Completes at the first SIGINT, SIGTERM or SIGHUP. They are caught from this call on.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Completes when the process that holds the other end of our stdin has closed it, or died. Until then, what it sends
+/// goes to `program`. Returns whether it asked for haste.
+pub async fn lifeline_cut(mut program: Option<&mut ChildStdin>) -> bool {
+    let mut bytes = [0; 4096];
+    while let Ok(length @ 1..) = tokio::io::stdin().read(&mut bytes).await {
+        if bytes[..length].contains(&KILL) {
+            return true;
+        } else if let Some(program) = &mut program {
+            let _ = program.write_all(&bytes[..length]).await;
+        }
+    }
+    false
 }

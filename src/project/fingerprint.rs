@@ -8,7 +8,6 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::definition::Definition;
 use crate::files::{born_at, changed_at, entries};
 
 /// File times come from a clock that ticks this coarsely at worst.
@@ -22,18 +21,21 @@ pub struct Fingerprint {
     pub hashes: BTreeMap<PathBuf, u64>,
 }
 
+impl Default for Fingerprint {
+    fn default() -> Self {
+        Self::empty(SystemTime::UNIX_EPOCH)
+    }
+}
+
 impl Fingerprint {
     pub fn empty(taken: SystemTime) -> Self {
         Self { taken, hashes: BTreeMap::new() }
     }
-}
 
-impl Definition {
     /// The files that were added, edited or deleted.
     pub fn differences(&self, earlier: &Fingerprint) -> Vec<PathBuf> {
-        let (now, then) = (&self.fingerprint.hashes, &earlier.hashes);
-        let paths: BTreeSet<_> = now.keys().chain(then.keys()).collect();
-        paths.into_iter().filter(|path| now.get(*path) != then.get(*path)).cloned().collect()
+        let paths: BTreeSet<_> = self.hashes.keys().chain(earlier.hashes.keys()).collect();
+        paths.into_iter().filter(|path| self.hashes.get(*path) != earlier.hashes.get(*path)).cloned().collect()
     }
 
     /// The same for the files from just before a load, which may have brought to light projects with older files.
@@ -44,11 +46,12 @@ impl Definition {
     }
 
     /// For a load that we did not see, and that came after `known.taken`: what file times leave in doubt.
-    pub fn doubts(&self, known: &Fingerprint) -> Vec<PathBuf> {
+    /// `folders` are those in which a deleted file would have counted.
+    pub fn doubts(&self, known: &Fingerprint, folders: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         let since = known.taken;
-        let written = self.fingerprint.hashes.keys().filter(|path| is_touched(path, since));
+        let written = self.hashes.keys().filter(|path| is_touched(path, since));
         let gone = known.hashes.keys().filter(|path| !path.exists() && is_touched(path, since));
-        let emptied = self.folders.iter().filter(|folder| last_deletion(folder).is_some_and(|time| time >= since));
+        let emptied = folders.iter().filter(|folder| last_deletion(folder).is_some_and(|time| time >= since));
         written.chain(gone).chain(emptied).cloned().collect()
     }
 }

@@ -1,12 +1,9 @@
-//! A build as it is on disk: its root, the files that define it, its projects and their edits. It knows nothing of the server.
+//! A build as it is on disk: its root, and the files that define it. It knows nothing of the server.
 
 pub mod definition;
 pub mod fingerprint;
-pub mod git;
-pub mod graph;
-pub mod references;
+pub mod paths;
 pub mod root;
-pub mod watcher;
 
 use std::{
     fs,
@@ -14,14 +11,13 @@ use std::{
 };
 
 /// A project of the build, as sbt describes it.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Project {
     pub id: String,
     pub base: PathBuf,
-    /// `Test / target`. sbt 2 does not tell.
+    pub scala: String,
+    /// `Test / target`, which holds its test reports.
     pub test_target: Option<PathBuf>,
-    /// `moduleName`, after which sbt 2 names the folder with its reports.
-    pub module: Option<String>,
 }
 
 pub fn properties_file(root: &Path) -> PathBuf {

@@ -47,7 +47,11 @@ fn has_properties(folder: &Path) -> bool {
 }
 
 pub(super) fn has_sbt_file(folder: &Path) -> bool {
-    entries(folder).any(|path| path.extension().is_some_and(|extension| extension == "sbt") && path.is_file())
+    entries(folder).any(|path| has_extension(&path, "sbt") && path.is_file())
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension() == Some(extension.as_ref())
 }
 
 fn builds_below(folder: &Path) -> String {

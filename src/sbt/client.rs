@@ -1,10 +1,8 @@
-//! A connection to the server that `active.json` names: it runs commands, and asks what need not wait in sbt's queue.
+//! A connection to the server that `active.json` names, and the questions that need not wait in sbt's queue.
 
 use std::{
-    collections::BTreeMap,
-    fs, io,
+    io,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
@@ -14,19 +12,13 @@ use tokio::time::timeout;
 use super::{
     connection::{Connection, REQUEST_DEADLINE, RequestError},
     dialect::Dialect,
-    discovery::{self, DiscoveryError, Endpoint, file_path},
-    disk::{Evaluation, log::Logs},
-    exec::Request,
-    execution::Execution,
+    discovery::{self, DiscoveryError, Endpoint, file_path, real_path},
+    logs::Logs,
     message::parse,
 };
 use crate::{
     process::scan,
-    project::Project,
-    project::{
-        declared_version,
-        graph::{Folder, Part, Unit},
-    },
+    project::{Project, declared_version},
     wire::sbt::*,
 };
 
@@ -87,14 +79,10 @@ impl Client {
         }
         let dialect = Dialect::of(&version);
         let client = Self { connection, endpoint, version, dialect, logs: Logs::new(root, dialect), is_ours: false };
-        if dialect.has_console() {
+        if !dialect.is_legacy() {
             client.attach_console().await?;
         }
         Ok(client)
-    }
-
-    pub fn exec(self: &Arc<Self>, request: Request) -> Execution {
-        Execution::start(self.clone(), request)
     }
 
     /// Whether the server answers a request in time. A closed connection is for the exec to report.
@@ -117,96 +105,61 @@ impl Client {
         }
     }
 
-    pub async fn evaluation(&self) -> Result<Evaluation, RequestError> {
-        let folder = setting(&self.connection, "{.}/taskTemporaryDirectory").await?;
-        Ok(Evaluation::of(folder.as_deref().and_then(file_path)))
+    /// Names the evaluation of the build's settings that is in force. It is the path of a folder that sbt makes anew at
+    /// each load, `set` and `++`.
+    pub async fn evaluation(&self) -> Result<Option<PathBuf>, RequestError> {
+        Ok(setting(&self.connection, "{.}/taskTemporaryDirectory").await?.as_deref().and_then(file_path))
     }
 
     /// Empty where sbt cannot list them.
     pub async fn projects(&self) -> Result<Vec<Project>, RequestError> {
-        let ids = self.completions("project ").await?.unwrap_or_default();
-        let mut asked = Vec::new();
-        for id in ids.into_iter().filter(|id| id.starts_with(char::is_alphabetic)) {
-            let base = setting(&self.connection, &format!("{id}/baseDirectory"));
-            let reports_key = match self.dialect.has_shared_target() {
-                true => format!("{id}/moduleName"),
-                false => self.dialect.setting_key(&id, "Test", "target"),
-            };
-            asked.push((id, base, setting(&self.connection, &reports_key)));
-        }
+        let mut ids = self.completions("project ").await?;
+        ids.sort();
+        // All requests are sent before the first reply is awaited.
+        let ask = |id: &String| {
+            let test_target = self.dialect.setting_key(id, "Test", "target");
+            [format!("{id}/baseDirectory"), test_target, format!("{id}/scalaVersion")].map(|key| self.setting(&key))
+        };
+        let replies: Vec<_> = ids.iter().map(ask).collect();
         let mut projects = Vec::new();
-        for (id, base, reports) in asked {
+        for (id, [base, test_target, scala]) in ids.into_iter().zip(replies) {
             let Some(base) = base.await?.as_deref().and_then(real_path) else { continue };
-            projects.push(match reports.await? {
-                module if self.dialect.has_shared_target() => Project { id, base, test_target: None, module },
-                target => Project { id, base, test_target: target.as_deref().and_then(real_path), module: None },
-            });
+            let test_target = test_target.await?.as_deref().and_then(real_path);
+            projects.push(Project { id, base, test_target, scala: scala.await?.unwrap_or_default() });
         }
-        projects.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(projects)
     }
 
-    /// Each project's Scala version.
-    pub async fn scala_versions(&self, projects: &[Project]) -> Result<BTreeMap<String, String>, RequestError> {
-        let ask = |project: &Project| setting(&self.connection, &format!("{}/scalaVersion", project.id));
-        let asked: Vec<_> = projects.iter().map(ask).collect();
-        let mut versions = BTreeMap::new();
-        for (project, version) in projects.iter().zip(asked) {
-            versions.extend(version.await?.map(|version| (project.id.clone(), version)));
-        }
-        Ok(versions)
+    /// A setting whose value is text or a file.
+    pub fn setting(&self, key: &str) -> impl Future<Output = Result<Option<String>, RequestError>> + use<> {
+        setting(&self.connection, key)
     }
 
-    /// A project's source and resource folders. `None` unless sbt gives them all.
-    pub async fn folders(&self, project: &str) -> Option<Vec<Folder>> {
-        let mut asked = Vec::new();
-        for part in [Part::Main, Part::Test] {
-            for (key, has_sources) in [("unmanagedSourceDirectories", true), ("unmanagedResourceDirectories", false)] {
-                let key = self.dialect.setting_key(project, part.configuration(), key);
-                asked.push((part, has_sources, value::<Vec<SettingValue>>(&self.connection, &key)));
-            }
-        }
-        let mut folders = Vec::new();
-        for (part, has_sources, uris) in asked {
-            for uri in uris.await.ok()?? {
-                folders.push(Folder { path: real_path(&text(uri))?, part, has_sources });
-            }
-        }
-        Some(folders)
-    }
-
-    /// Whether a unit may have this setting. sbt cannot give the value of a plugin's key, but says so in other words.
-    pub async fn may_define(&self, unit: &Unit, name: &str) -> Result<bool, RequestError> {
-        let setting = self.dialect.setting_key(&unit.project, unit.part.configuration(), name);
-        match self.connection.request::<method::Setting>(SettingQuery { setting }).await {
-            Err(RequestError::Rejected(error)) => {
-                Ok(!error.message.starts_with("Key ") && !error.message.contains("Not a valid key"))
-            }
-            other => unless_rejected(other).map(|_| true),
-        }
-    }
-
-    pub async fn initial_commands(&self, project: &str, configuration: &str) -> Result<Option<String>, RequestError> {
-        setting(&self.connection, &self.dialect.setting_key(project, configuration, "console/initialCommands")).await
+    /// A setting whose value is a list of folders, as the build spells them. `None` unless sbt gives them all.
+    pub fn folders(
+        &self,
+        project: &str,
+        configuration: &str,
+        key: &str,
+    ) -> impl Future<Output = Option<Vec<PathBuf>>> + use<> {
+        let reply = value::<Vec<_>>(&self.connection, &self.dialect.setting_key(project, configuration, key));
+        async { reply.await.ok()??.into_iter().map(|uri| file_path(&text(uri))).collect() }
     }
 
     /// The suites in a scope such as `core/` as of its last compile, even while sbt is busy. Empty if it cannot say.
     pub async fn suites(&self, scope: &str) -> Vec<String> {
-        let mut names = self.completions(&format!("{scope}testOnly ")).await.ok().flatten().unwrap_or_default();
-        names.retain(|name| name.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
-        names
+        self.completions(&format!("{scope}testOnly ")).await.unwrap_or_default()
     }
 
-    /// What can follow `query`, or `None` where sbt cannot say.
-    async fn completions(&self, query: &str) -> Result<Option<Vec<String>>, RequestError> {
-        if !self.dialect.can_complete() {
-            return Ok(None);
+    /// The names that can follow `query`.
+    async fn completions(&self, query: &str) -> Result<Vec<String>, RequestError> {
+        if self.dialect == Dialect::Early {
+            return Ok(Vec::new());
         }
         let reply = self.connection.request::<method::Completion>(CompletionParams { query: query.into() }).await;
-        let words = |items: Vec<String>| {
-            items.iter().filter_map(|item| Some(item.strip_prefix(query)?.trim().into())).collect()
-        };
-        Ok(unless_rejected(reply)?.map(|result| words(result.items)))
+        let items = unless_rejected(reply)?.map(|result| result.items).unwrap_or_default();
+        let words = items.iter().filter_map(|item| item.strip_prefix(query)).map(str::trim);
+        Ok(words.filter(|word| word.starts_with(|c: char| c.is_alphanumeric() || c == '_')).map(String::from).collect())
     }
 }
 
@@ -236,7 +189,6 @@ fn value<T: DeserializeOwned>(
     async { Ok(unless_rejected(reply.await)?.and_then(|result| parse(result.value))) }
 }
 
-/// A setting whose value is text or a file.
 fn setting(connection: &Connection, key: &str) -> impl Future<Output = Result<Option<String>, RequestError>> + use<> {
     let reply = value(connection, key);
     async { Ok(reply.await?.map(text)) }
@@ -251,10 +203,6 @@ fn unless_rejected<T>(reply: Result<T, RequestError>) -> Result<Option<T>, Reque
         Err(RequestError::Rejected(_) | RequestError::Unreadable) => Ok(None),
         other => other.map(Some),
     }
-}
-
-fn real_path(uri: &str) -> Option<PathBuf> {
-    file_path(uri).map(|path| fs::canonicalize(&path).unwrap_or(path))
 }
 
 impl AttachError {

@@ -51,7 +51,7 @@ pub struct Connection {
 #[derive(Default)]
 struct Routes {
     requests: HashMap<String, oneshot::Sender<Reply>>,
-    listener: Option<mpsc::Sender<Vec<Event>>>,
+    listener: Option<mpsc::UnboundedSender<Vec<Event>>>,
     closed: bool,
 }
 
@@ -111,7 +111,8 @@ impl Connection {
         &self,
         params: M::Params,
     ) -> impl Future<Output = Result<M::Result, RequestError>> + use<M> {
-        let (id, (sender, receiver)) = (message::new_id(), oneshot::channel());
+        let id = message::new_id();
+        let (sender, receiver) = oneshot::channel();
         let mut routes = self.routes.lock().unwrap();
         routes.requests.retain(|_, waiting| !waiting.is_closed());
         if !routes.closed {
@@ -127,8 +128,9 @@ impl Connection {
     }
 
     /// All further events but the replies to `request`, until the receiver is dropped. It ends with the connection.
-    pub fn listen(&self) -> mpsc::Receiver<Vec<Event>> {
-        let (sender, receiver) = mpsc::channel(2);
+    /// The queue has no bound, since a reader that waited for the listener would leave sbt's requests unanswered.
+    pub fn listen(&self) -> mpsc::UnboundedReceiver<Vec<Event>> {
+        let (sender, receiver) = mpsc::unbounded_channel();
         let mut routes = self.routes.lock().unwrap();
         routes.listener = (!routes.closed).then_some(sender);
         receiver
@@ -151,7 +153,9 @@ impl Connection {
 }
 
 async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message>, routes: Arc<Mutex<Routes>>) {
-    let (mut decoder, mut buffer, mut frames) = (Decoder::default(), vec![0; 64 << 10], Vec::new());
+    let mut decoder = Decoder::default();
+    let mut buffer = vec![0; 64 << 10];
+    let mut frames = Vec::new();
     let mut flood = Flood::on(socket.as_ref(), buffer.len());
     while let Ok(length @ 1..) = socket.read(&mut buffer).await {
         let intact = decoder.feed(&buffer[..length], &mut frames).is_ok();
@@ -162,9 +166,8 @@ async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message
                 Incoming::Event(event) => events.extend(routes.lock().unwrap().route(event)),
             }
         }
-        let listener = routes.lock().unwrap().listener.clone();
-        if let Some(listener) = listener.filter(|_| !events.is_empty()) {
-            let _ = listener.send(events).await;
+        if let Some(listener) = &routes.lock().unwrap().listener {
+            let _ = listener.send(events);
         }
         if !intact {
             break;

@@ -120,6 +120,11 @@ pub fn file_path(uri: &str) -> Option<PathBuf> {
     Some(Url::parse(uri).ok()?.to_file_path().ok()?.components().collect())
 }
 
+/// The same, with its links resolved if it exists.
+pub fn real_path(uri: &str) -> Option<PathBuf> {
+    file_path(uri).map(|path| fs::canonicalize(&path).unwrap_or(path))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{
+    chain::can_be_chained,
     dialect::Dialect,
     framing::MAX_MESSAGE_BYTES,
     message::{self, Event},
@@ -24,7 +27,7 @@ const CANCEL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a dev server has to end on Enter, and a cancel has to end a question before its input is closed.
 const INPUT_GRACE: Duration = Duration::from_secs(1);
 /// Most cancels take a tenth of a second, but five have been seen.
-pub const CANCEL_GRACE: Duration = Duration::from_secs(8);
+const CANCEL_GRACE: Duration = Duration::from_secs(8);
 const WITHDRAW_GRACE: Duration = Duration::from_secs(1);
 const END_OF_INPUT: i8 = -1;
 
@@ -33,10 +36,7 @@ pub struct Exec {
     transcript: Transcript,
     dialect: Dialect,
     kind: Kind,
-    time_limit: Option<Duration>,
     stage: Stage,
-    /// For its turn while it waits, then for its end.
-    deadline: Option<Instant>,
     stopping: Option<Stopping>,
     input_wanted: bool,
     used_input: bool,
@@ -44,18 +44,18 @@ pub struct Exec {
     actions: VecDeque<Action>,
 }
 
-#[derive(Clone)]
+/// All about an exec but its text.
+#[derive(Serialize, Deserialize)]
 pub struct Request {
     pub id: String,
-    pub line: String,
     pub kind: Kind,
-    /// When to withdraw a command that has not started.
-    pub turn_deadline: Option<Instant>,
-    pub time_limit: Option<Duration>,
+    dialect: Dialect,
+    can_be_chained: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
+    #[default]
     Task,
     /// May read input for as long as it runs.
     DevServer,
@@ -79,7 +79,6 @@ pub enum Action {
     /// A message of sbt's log. `Output` has its text too, where it looks like anything that is printed.
     Logged(String),
     Diagnostics(PublishDiagnostics),
-    Compiled(String),
     Job(Box<ClientJob>),
     /// The command was told to stop and goes on. The caller can answer now, but should keep feeding events.
     StillRunning(Stop),
@@ -91,6 +90,8 @@ pub enum Stop {
     TimedOut,
     Cancelled,
     AskedForInput,
+    /// It waits for something that will never come.
+    Hopeless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,8 +134,8 @@ struct Stopping {
 }
 
 impl Request {
-    pub fn new(line: String, kind: Kind) -> Self {
-        Self { id: message::new_id(), line, kind, turn_deadline: None, time_limit: None }
+    pub fn new(line: &str, kind: Kind, dialect: Dialect) -> Self {
+        Self { id: message::new_id(), kind, dialect, can_be_chained: can_be_chained(line, dialect) }
     }
 
     /// The id under which sbt logs the command.
@@ -144,26 +145,25 @@ impl Request {
 }
 
 impl Exec {
-    pub fn start(dialect: Dialect, request: Request) -> Self {
-        let mut exec = Self::unsent(dialect, request);
+    pub fn start(request: &Request, line: &str) -> Self {
+        let mut exec = Self::new(request, line, Stage::Waiting);
         exec.actions.extend(exec.script.opening().into_iter().map(Action::Send));
         exec
     }
 
     /// Takes over a command that another process sent and saw start.
-    pub fn resume(dialect: Dialect, request: Request) -> Self {
-        Self { stage: Stage::Running, ..Self::unsent(dialect, request) }
+    pub fn resume(request: &Request) -> Self {
+        Self::new(request, "", Stage::Running)
     }
 
-    fn unsent(dialect: Dialect, request: Request) -> Self {
+    fn new(request: &Request, line: &str, stage: Stage) -> Self {
+        let Request { kind, dialect, can_be_chained, .. } = *request;
         Self {
-            script: Script::new(request.id, dialect, &request.line, request.kind == Kind::Leaving),
+            script: Script::new(&request.id, dialect, line, can_be_chained, kind == Kind::Leaving),
             transcript: Transcript::new(dialect),
             dialect,
-            kind: request.kind,
-            time_limit: request.time_limit,
-            stage: Stage::Waiting,
-            deadline: request.turn_deadline,
+            kind,
+            stage,
             stopping: None,
             input_wanted: false,
             used_input: false,
@@ -178,8 +178,17 @@ impl Exec {
 
     /// When `handle_timeout` is next due.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let due = self.stopping.as_ref().map(|stopping| stopping.next_attempt).or(self.deadline);
-        due.filter(|_| self.stage != Stage::Finished)
+        if self.stage == Stage::Finished {
+            return None;
+        }
+        Some(self.stopping.as_ref()?.next_attempt)
+    }
+
+    /// Ends the line that has no line break yet, if `is_wanted` takes it as it is.
+    pub fn end_line_if(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        if self.stage == Stage::Running && is_wanted(&self.transcript.unfinished()) {
+            self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+        }
     }
 
     /// sbt announces only the first of a connection's unanswered reads, so after one the connection is spent.
@@ -191,8 +200,8 @@ impl Exec {
         match (self.stage, event) {
             (Stage::Finished, _) => {}
             (_, Event::Closed) => self.disconnect(),
-            (_, Event::Reply(id, reply)) => self.on_reply(&id, reply, now),
-            (Stage::Waiting, Event::Processing) if !self.script.waits_by_proxy() => self.begin(now),
+            (_, Event::Reply(id, reply)) => self.on_reply(&id, reply),
+            (Stage::Waiting, Event::Processing) if !self.dialect.is_legacy() => self.begin(),
             (Stage::Waiting, Event::Queued(command)) if command != "shell" => {
                 self.actions.push_back(Action::Behind(command))
             }
@@ -216,12 +225,11 @@ impl Exec {
                 self.transcript.flush()
             }
             Event::Diagnostics(published) => return self.actions.push_back(Action::Diagnostics(published)),
-            Event::Compiled(target) => return self.actions.push_back(Action::Compiled(target)),
             Event::Job(job) => return self.actions.push_back(Action::Job(job)),
             Event::Oversized(head) => match self.script.reply_in(&head) {
-                Some(id) => return self.on_reply(&id, Ok(serde_json::Value::Null), now),
+                Some(id) => return self.on_reply(&id, Ok(serde_json::Value::Null)),
                 // The console has the same text.
-                None if self.dialect.has_console() => return,
+                None if !self.dialect.is_legacy() => return,
                 None => vec![Piece::line(format!("[sbt-mcp] skipped a message over {} MiB", MAX_MESSAGE_BYTES >> 20))],
             },
             _ => return,
@@ -234,7 +242,7 @@ impl Exec {
 
     /// Runs again as more text comes, because 1.4 can ask for input before it shows the question.
     fn on_question(&mut self, now: Instant) {
-        if self.transcript.take_load_prompt() || (self.kind == Kind::Load && self.dialect.load_prompts()) {
+        if self.transcript.take_load_prompt() || (self.kind == Kind::Load && self.dialect.is_two()) {
             self.load_failed = true;
             self.type_in(b"i");
         } else if self.kind == Kind::Repl || self.transcript.saw_repl {
@@ -247,17 +255,17 @@ impl Exec {
         self.handle_stop(Stop::AskedForInput, now);
     }
 
-    fn on_reply(&mut self, id: &str, reply: message::Reply, now: Instant) {
+    fn on_reply(&mut self, id: &str, reply: message::Reply) {
         match self.script.on_reply(id, reply) {
             Progress::Unchanged => {}
             Progress::OurTurn(execs) => {
                 if self.stage == Stage::Waiting && self.stopping.is_none() {
                     self.actions.extend(execs.into_iter().map(Action::Send));
-                    self.begin(now);
+                    self.begin();
                 }
             }
             // No reply can be to a command that has not been sent.
-            _ if self.stage == Stage::Waiting && self.script.waits_by_proxy() => {}
+            _ if self.stage == Stage::Waiting && self.dialect.is_legacy() => {}
             Progress::Send(exec) => self.actions.push_back(Action::Send(*exec)),
             Progress::AnsweredByReload => {
                 let stopped = self.stopping.as_ref().map(|stopping| Outcome::Stopped(stopping.reason));
@@ -295,12 +303,12 @@ impl Exec {
         if self.poll_timeout().is_none_or(|due| now < due) {
             return;
         }
-        let Some(stopping) = &mut self.stopping else { return self.handle_stop(Stop::TimedOut, now) };
+        let Some(stopping) = &mut self.stopping else { return };
         if stopping.hung_up {
             return self.disconnect();
         }
         let waited = now - stopping.since;
-        let cancellable = self.dialect.can_cancel() && matches!(self.kind, Kind::Task | Kind::DevServer);
+        let cancellable = self.dialect != Dialect::Early && matches!(self.kind, Kind::Task | Kind::DevServer);
         let ends_soon = cancellable || stopping.reason == Stop::AskedForInput;
         if !stopping.reported && (!ends_soon || waited >= CANCEL_GRACE) {
             stopping.reported = true;
@@ -319,9 +327,8 @@ impl Exec {
         }
     }
 
-    fn begin(&mut self, now: Instant) {
+    fn begin(&mut self) {
         self.stage = Stage::Running;
-        self.deadline = self.time_limit.and_then(|limit| now.checked_add(limit));
         self.actions.push_back(Action::Started);
     }
 

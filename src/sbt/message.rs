@@ -20,8 +20,6 @@ pub enum Event {
     Log(Level, String),
     Console(Stream, Vec<u8>),
     Diagnostics(PublishDiagnostics),
-    /// With the target that its diagnostics name.
-    Compiled(String),
     InputWanted,
     Job(Box<ClientJob>),
     /// The start of a message that was too large to read.
@@ -78,7 +76,6 @@ fn notification(method: &str, params: Value) -> Option<Event> {
             _ => return None,
         },
         Diagnostics::NAME | OldDiagnostics::NAME => Event::Diagnostics(Diagnostics::params(params).ok()?),
-        TaskFinished::NAME => Event::Compiled(TaskFinished::params(params).ok()?.data?.target?.uri),
         ReadSystemIn::NAME => Event::InputWanted,
         Job::NAME => Event::Job(Job::params(params).ok()?.into()),
         Queued::NAME => Event::Queued(Queued::params(params).ok()?.message?.strip_prefix("waiting for: ")?.to_owned()),

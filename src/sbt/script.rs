@@ -1,7 +1,6 @@
 //! The execs that carry one command, chosen so that the last reply comes after all output and tells the truth.
 
 use super::{
-    command,
     dialect::Dialect,
     message::{self, Reply},
 };
@@ -24,9 +23,10 @@ enum Form {
     Prefixed,
     /// For a line that cannot take the prefix: the command, then a second exec that marks the end of its output.
     Fenced,
-    /// Up to 1.3 a chain is answered before it runs. So it ends with an alias that redefines itself, and a later
-    /// exec of that alias shows in its reply which definition is in force. The second definition removes it.
-    Witnessed,
+    /// Up to 1.3 a chain is answered before it runs, and nothing tells how it ended. So its last part is an alias of
+    /// ours, the marker, which redefines itself. The reply to a later exec of the marker shows which definition is in
+    /// force, and so whether the chain got to its end. The second definition removes the alias.
+    Marked,
     /// `shutdown` and `reboot` end with the connection.
     Leaving,
 }
@@ -35,7 +35,7 @@ pub enum Progress {
     Unchanged,
     /// sbt is free, and these carry the command.
     OurTurn(Vec<Message>),
-    /// The witness of a failure is still to be removed.
+    /// The marker of a failure is still to be removed.
     Send(Box<Message>),
     Ended {
         succeeded: bool,
@@ -45,36 +45,32 @@ pub enum Progress {
 }
 
 impl Script {
-    pub fn new(id: String, dialect: Dialect, line: &str, leaving: bool) -> Self {
-        let form = match command::can_be_chained(line, dialect) {
-            _ if leaving => Form::Leaving,
+    pub fn new(id: &str, dialect: Dialect, line: &str, can_be_chained: bool, is_leaving: bool) -> Self {
+        let form = match can_be_chained {
+            _ if is_leaving => Form::Leaving,
             false => Form::Fenced,
-            true if dialect.has_console() => Form::Prefixed,
-            true => Form::Witnessed,
+            true if dialect.is_legacy() => Form::Marked,
+            true => Form::Prefixed,
         };
-        Self { id, line: line.to_owned(), form, dialect, verdict: None }
+        Self { id: id.into(), line: line.into(), form, dialect, verdict: None }
     }
 
     /// Up to 1.3 nothing tells our command's start from an earlier one's, so a harmless exec waits in line for it.
-    pub fn waits_by_proxy(&self) -> bool {
-        !self.dialect.has_console()
-    }
-
     pub fn opening(&self) -> Vec<Message> {
-        let witness = &self.id;
+        let marker = &self.id;
         match self.form {
-            Form::Witnessed => vec![self.exec("turn", &format!("alias {witness}=alias {witness}=alias {witness}="))],
-            _ if self.waits_by_proxy() => vec![self.exec("turn", NOTHING)],
+            Form::Marked => vec![self.exec("turn", &format!("alias {marker}=alias {marker}=alias {marker}="))],
+            _ if self.dialect.is_legacy() => vec![self.exec("turn", NOTHING)],
             _ => self.command(),
         }
     }
 
     fn command(&self) -> Vec<Message> {
-        let (line, witness) = (&self.line, &self.id);
+        let Self { line, id: marker, .. } = self;
         match self.form {
             Form::Prefixed => vec![self.exec("command", &format!("; {line}"))],
             Form::Fenced => vec![self.exec("command", line), self.exec("end", NOTHING)],
-            Form::Witnessed => vec![self.exec("command", &format!(";{line};{witness}")), self.exec("witness", witness)],
+            Form::Marked => vec![self.exec("command", &format!(";{line};{marker}")), self.exec("marker", marker)],
             Form::Leaving => vec![self.exec("command", line)],
         }
     }
@@ -90,15 +86,15 @@ impl Script {
             ("command", _) if done.iter().flat_map(|status| &status.command_queue).any(is_report) => {
                 return Progress::AnsweredByReload;
             }
-            ("turn", _) if self.waits_by_proxy() => return Progress::OurTurn(self.command()),
+            ("turn", _) if self.dialect.is_legacy() => return Progress::OurTurn(self.command()),
             ("command", Form::Prefixed) => return Progress::Ended { succeeded: done.is_some() },
             ("command", Form::Leaving) if done.is_none() => return Progress::Ended { succeeded: false },
             ("command", Form::Fenced) => {
                 // An old server's Done proves nothing while the command's expansion is still queued.
-                let pending = |status: &ExecStatus| status.command_queue.len() > 1 && self.waits_by_proxy();
+                let pending = |status: &ExecStatus| status.command_queue.len() > 1 && self.dialect.is_legacy();
                 self.verdict.get_or_insert(done.is_some_and(|status| !pending(&status)));
             }
-            ("witness", Form::Witnessed) => {
+            ("marker", Form::Marked) => {
                 let first_queued = done.and_then(|status| status.command_queue.into_iter().next());
                 if self.verdict.is_none() && first_queued == Some(format!("alias {}=", self.id)) {
                     return Progress::Ended { succeeded: true };
@@ -106,7 +102,7 @@ impl Script {
                 self.verdict = Some(false);
                 return Progress::Send(self.exec("end", &format!("alias {}=", self.id)).into());
             }
-            ("end", Form::Fenced | Form::Witnessed) => {
+            ("end", Form::Fenced | Form::Marked) => {
                 return Progress::Ended { succeeded: self.verdict == Some(true) };
             }
             _ => {}
@@ -122,8 +118,8 @@ impl Script {
     /// Cancelling by exec id misses the parts of a chain, which have no id.
     pub fn cancel(&self) -> Message {
         let id = match self.form {
-            _ if self.dialect.has_console() => "__CancelAll".into(),
-            Form::Witnessed => String::new(),
+            _ if !self.dialect.is_legacy() => "__CancelAll".into(),
+            Form::Marked => String::new(),
             _ => self.exec_id("command"),
         };
         message::request::<method::Cancel>(&self.exec_id("cancel"), CancelParams { id })

@@ -3,14 +3,14 @@
 use std::mem;
 
 use super::{dialect::Dialect, framing::Stream, message::Level};
-use crate::log::lines::{LineSplitter, Piece};
+use crate::log::lines::{LineSplitter, Piece, plain};
 
 const LIBRARY_PACKAGES: [&str; 7] = ["sbt.", "xsbt.", "lmcoursier.", "scala.", "java.", "jdk.", "sun."];
 
 const CANCELLING: &str = "[warn] Canceling execution...";
 
 pub struct Transcript {
-    has_console: bool,
+    is_legacy: bool,
     out: LineSplitter,
     err: LineSplitter,
     /// Stack traces that the console announced and left out. They come as log messages alone.
@@ -24,7 +24,7 @@ pub struct Transcript {
 impl Transcript {
     pub fn new(dialect: Dialect) -> Self {
         Self {
-            has_console: dialect.has_console(),
+            is_legacy: dialect.is_legacy(),
             out: LineSplitter::default(),
             err: LineSplitter::default(),
             suppressed_traces: 0,
@@ -43,7 +43,7 @@ impl Transcript {
 
     pub fn log(&mut self, level: Level, message: &str) -> Vec<Piece> {
         let is_trace = level == Level::Error && message.contains("\n\tat ");
-        if self.has_console {
+        if !self.is_legacy {
             if !is_trace || self.suppressed_traces == 0 {
                 return Vec::new();
             }
@@ -54,11 +54,13 @@ impl Transcript {
             Level::Warn => "warn",
             Level::Info => "info",
         };
-        let (mut splitter, mut pieces) = (LineSplitter::default(), Vec::new());
-        for line in message.lines().filter(|line| !(is_trace && is_library_frame(line))) {
-            splitter.feed(format!("[{label}] {line}\n").as_bytes(), |piece| pieces.push(piece));
-        }
-        self.observe(pieces)
+        let lines = message.lines().filter(|line| !(is_trace && is_library_frame(line)));
+        self.observe(lines.map(|line| Piece::line(format!("[{label}] {}", plain(line)))).collect())
+    }
+
+    /// What has been printed since the last line break.
+    pub fn unfinished(&self) -> String {
+        self.out.unfinished() + &self.err.unfinished()
     }
 
     /// Ends both streams' unfinished lines.

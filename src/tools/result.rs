@@ -39,10 +39,6 @@ pub struct View {
     pub skips_listed: bool,
 }
 
-pub fn problem_budget(max_output: usize) -> usize {
-    max_output.min(DEFAULT_BUDGET) * 5 / 8
-}
-
 pub fn is_error(status: Status) -> bool {
     !matches!(status, Status::Succeeded | Status::Running)
 }
@@ -108,9 +104,10 @@ impl View {
     }
 
     pub fn render(mut self, run: &Run) -> RunResult {
-        let mut snapshot = run.snapshot_from(self.from_problem.map_or(1, |from| from.try_into().unwrap_or(usize::MAX)));
+        let first_problem = self.from_problem.map_or(1, |from| from.try_into().unwrap_or(usize::MAX));
+        let mut snapshot = run.snapshot(first_problem, Run::PROBLEM_BYTES.min(self.budget * 5 / 8));
         let notes = [self.running_note(&snapshot), self.choose_problems(run, &mut snapshot)];
-        let Snapshot { mut result, omitted_problems, clipped_problems, log, .. } = snapshot;
+        let Snapshot { mut result, page, log, .. } = snapshot;
         result.notes.extend(notes.into_iter().flatten().chain(self.notes.iter().cloned()));
         if is_error(result.status) {
             self.budget = self.budget.min(self.error_budget);
@@ -134,7 +131,7 @@ impl View {
             result.notes.push(format!("This run's log cannot be read: {error}."));
             Selection::default()
         });
-        let is_cut = selection.left_out > 0 || selection.has_clipped_line() || omitted_problems > 0 || clipped_problems;
+        let is_cut = selection.left_out > 0 || selection.has_clipped_line() || page.omitted > 0 || page.clipped;
         result.log = log_path.filter(|_| is_cut && total > 0);
         result.notes.extend(self.selection_note(&selection, total, result.status));
         result.output = Some(selection.text()).filter(|text| !text.is_empty());
@@ -151,9 +148,11 @@ impl View {
     /// Drops what this view is not to repeat. The note says where the other problems are.
     fn choose_problems(&self, run: &Run, snapshot: &mut Snapshot) -> Option<String> {
         let result = &mut snapshot.result;
+        result.problems = std::mem::take(&mut snapshot.page.problems);
         let found = result.problems.len();
-        result.problems.retain(|problem| run.mark_listed(identity(problem)) || !self.skips_listed);
-        let is_overview_new = run.mark_listed((json!(result.progress).to_string(), &result.rerun, result.status));
+        let mut replied = run.replied.lock().unwrap();
+        result.problems.retain(|problem| replied.mark_listed(identity(problem)) || !self.skips_listed);
+        let is_overview_new = replied.mark_listed((json!(result.progress).to_string(), &result.rerun, result.status));
         let is_sequel = self.from_problem.is_some_and(|from| from > 1);
         if is_sequel || (self.skips_listed && !is_overview_new) {
             result.failed_by_suite.clear();
@@ -163,9 +162,9 @@ impl View {
         if result.problems.len() < found {
             return Some("Problems that were listed before are left out.".into());
         }
-        let omitted = snapshot.omitted_problems;
+        let omitted = snapshot.page.omitted;
         let how = if self.is_for_shell { "--from-problem" } else { "sbt_output with `from_problem`" };
-        match snapshot.next_problem {
+        match snapshot.page.next {
             Some(next) => Some(format!("{omitted} more problems did not fit; {how} {next} lists them.")),
             None if omitted > 0 => Some(format!("{omitted} more problems were only counted; the log has them.")),
             None if is_sequel && found == 0 => Some("`from_problem` is past the last problem that is kept.".into()),
@@ -178,12 +177,12 @@ impl View {
         if self.is_for_shell {
             return Some("A line matched --wait-for, so the command was stopped.".into());
         }
-        let state = match &snapshot.waiting {
+        let state = match &snapshot.state.waiting {
             Some(what) => format!("Not started yet: {what}"),
             None if self.wait_for_matched => "A line matched `wait_for`, and the command goes on".into(),
             None => "Still running".into(),
         };
-        let left = snapshot.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs());
+        let left = snapshot.state.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs());
         let left = left.map(|seconds| format!(" `timeout` ends it in {seconds} s.")).unwrap_or_default();
         Some(format!(
             "{state}.{left} Call sbt_output with run \"{run}\" to wait for the result, or sbt_cancel to stop it."

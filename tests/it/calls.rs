@@ -115,7 +115,7 @@ fn a_timeout_or_a_cancel_stops_the_command() {
     assert_has(
         &client.complete(json!({"command": "slow 600", "timeout": 2})),
         "timed_out",
-        &["tick 1", "larger `timeout`"],
+        &["tick 1", "Stopped after 2 s"],
     );
     assert_eq!(output_lines(&client.sbt("say next")), ["[info] next"]);
 
@@ -205,7 +205,7 @@ fn a_long_run_outlives_its_call() {
     assert!(early["status"] == "running" || early["status"] == "timed_out", "{early}");
     served.assert_serves_another_client();
     let timed_out = wait_for_end(&mut client);
-    assert_eq!((timed_out["status"].as_str(), timed_out.get("problems")), (Some("timed_out"), None));
+    assert!(timed_out["status"] == "timed_out" && problems(&timed_out).iter().all(|found| found["kind"] == "stuck"));
 }
 
 #[test]

@@ -6,6 +6,8 @@ use serde_json::json;
 
 use crate::support::*;
 
+crate::case::cases!("shortcuts": parent_folder_is_read, reload_at_each_edit);
+
 const AUTO_RELOAD: &str = "Global / onChangedBuildSource := ReloadOnSourceChanges\n";
 const PROMPT: &str = "(r)etry";
 
@@ -77,7 +79,25 @@ fn an_edit_is_in_force_for_the_next_call() {
     );
     assert!(!output_lines(&client.sbt("description"))[0].contains("before attaching"));
 
+    a_slow_switch_is_repeated_once_however_short_the_calls(&served);
     an_edited_version_needs_a_reboot(served);
+}
+
+/// The load outlasts one call and the repeated `++` another, in one process or in several.
+fn a_slow_switch_is_repeated_once_however_short_the_calls(served: &Served) {
+    let call = json!({"command": "core/scalaVersion", "timeout": 1});
+    for (round, is_one_process) in [true, false].into_iter().enumerate() {
+        let mut client = served.client();
+        assert_has(&client.sbt("++2.12.19!"), "succeeded", &[]);
+        served.build.write("edition.sbt", format!("description := {{ Thread.sleep(2000); \"{round}\" }}\n"));
+        harness::wait_until("a short call gets through", SOON * 2, || {
+            let result =
+                if is_one_process { client.complete(call.clone()) } else { served.client().complete(call.clone()) };
+            assert!(result["status"] == "timed_out" || output_lines(&result) == ["[info] 2.12.19"], "{result:#}");
+            result["status"] == "succeeded"
+        });
+    }
+    served.build.remove("edition.sbt");
 }
 
 fn an_edited_version_needs_a_reboot(mut served: Served) {

@@ -101,22 +101,24 @@ fn a_server_that_died_first_did_not_shut_down_or_reboot() {
 
 #[test]
 fn a_rerun_for_another_worktree_needs_its_directory() {
-    let main = StandIn::start("1.13.0", echo);
-    let tree = StandIn::start("1.13.0", |peer, _| {
+    let fail = |peer: &mut Peer, _: &str| {
         peer.start().await_client();
         let report =
             r#"<testsuite name="a.S"><testcase name="no"><failure message="1 is not 2"/></testcase></testsuite>"#;
         std::fs::create_dir_all(peer.root.join("target/test-reports")).unwrap();
         std::fs::write(peer.root.join("target/test-reports/TEST-a.S.xml"), report).unwrap();
         peer.end(false);
-    });
+    };
+    let [main, tree] = [(); 2].map(|()| StandIn::start("1.13.0", fail));
     let mut client = main.client();
     let failure = client.complete(json!({"command": "test", "directory": tree.build.root}));
     let rerun = failure["problems"][0]["rerun"].as_str().unwrap();
     assert_has(&client.sbt(rerun), "not_run", &["Set `directory`", tree.build.root.to_str().unwrap()]);
     assert_has(&client.complete(json!({"command": rerun, "directory": tree.build.root})), "failed", &["1 is not 2"]);
     assert_eq!(main.received("sbt/exec").len(), 0);
-    assert_has(&client.complete(json!({"command": rerun, "directory": "."})), "succeeded", &[]);
+    assert_has(&client.complete(json!({"command": rerun, "directory": "."})), "failed", &["1 is not 2"]);
+    // Now the default checkout has given the same text.
+    assert_has(&client.sbt(rerun), "failed", &["1 is not 2"]);
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! Tests that hang, and forked JVMs that die, on real sbt.
 
-use std::{process::Stdio, time::Instant};
+use std::process::Stdio;
 
 use harness::{Build, wait_until};
 use nix::sys::signal::Signal;
-use sbt_mcp::files::entries;
+use sbt_mcp::{files::entries, process::scan::describe, stuck::thread_dump};
 use serde_json::json;
 
 use crate::support::*;
 
 crate::case::cases!("causes": endless_loop, fork_crashes, suite_in_other_project);
+crate::case::cases!("replies": fork_hook_hangs, noisy_endless_loop);
 
 #[test]
 fn a_silent_command_says_where_it_is_stuck() {
@@ -19,17 +20,20 @@ fn a_silent_command_says_where_it_is_stuck() {
     let mut stop = |command: &str, timeout: u64| client.complete(json!({"command": command, "timeout": timeout}));
 
     let waiting = stop("inside/testOnly *LatchSuite", 4);
-    assert_has(&waiting, "timed_out", &["Waiting here", "stopped making progress"]);
+    assert_has(&waiting, "timed_out", &["Waiting here"]);
     let problem = &waiting["problems"][0];
     assert!(problem["kind"] == "stuck" && problem["at"] == "shared/Hangs.scala:7", "{waiting:#}");
     assert!(mentions(&problem["name"], "LatchSuite"), "{waiting:#}");
 
-    let slow = stop("forked/testOnly *SlowSuite", 5);
-    assert_has(&slow, "timed_out", &["larger `timeout`"]);
-    assert_eq!(slow.get("problems"), None);
-    assert_has(&stop("inside/testOnly *FullHeapSuite", 4), "timed_out", &["stopped making progress"]);
-    let unseen = stop("shut/testOnly *LatchSuite", 13);
-    assert_has(&unseen, "timed_out", &["have not finished: hangs.LatchSuite", "stopped making progress"]);
+    let noisy = stop("forked/testOnly *NoisySuite", 5);
+    assert_has(&noisy, "timed_out", &["shared/Hangs.scala:24"]);
+    assert!(!mentions(&noisy, "larger `timeout`") && noisy["problems"][0]["kind"] == "stuck", "{noisy:#}");
+    assert_has(&stop("inside/testOnly *Step*", 6), "timed_out", &["larger `timeout`"]);
+    let promised = stop("inside/testOnly *PromiseSuite", 4);
+    assert_has(&promised, "timed_out", &["PromiseSuite", "no thread is in the build's own code"]);
+    assert_eq!((problems(&promised).len(), &promised["tests"]["failed"]), (1, &json!(0)), "{promised:#}");
+    let unseen = stop("shut/testOnly *LatchSuite", 4);
+    assert_has(&unseen, "timed_out", &["LatchSuite", "has not finished"]);
     assert_eq!(unseen["tests"]["unfinished_suites"], 1);
     assert_has(&stop("early/test", 60), "failed", &["forked test JVM died", "Runtime Environment"]);
 
@@ -57,6 +61,8 @@ async fn a_look_that_is_cut_short_leaves_no_file_in_the_build() {
     let mut java = build.command("java").arg("Idle.java").stdin(Stdio::piped()).spawn().unwrap();
     let files = || entries(&build.root).count();
     wait_until("the JVM runs", SOON, || files() == 0);
+    let jvm = || describe(java.id().cast_signed()).unwrap();
+    wait_until("it is old enough to be asked", SOON, || jvm().age.as_secs() >= 3);
     // As in a long pause for garbage collection, it does not answer.
     signal(java.id().into(), Signal::SIGSTOP);
     let has_knocked = async {
@@ -64,8 +70,9 @@ async fn a_look_that_is_cut_short_leaves_no_file_in_the_build() {
             tokio::time::sleep(SOON / 6000).await;
         }
     };
+    let jvm = jvm();
     tokio::select! {
-        dump = sbt_mcp::jvm::dump(java.id().cast_signed(), Instant::now()) => assert!(dump.is_none()),
+        _ = thread_dump(&jvm) => panic!("jcmd never knocked"),
         () = has_knocked => {}
     }
     java.kill().and_then(|()| java.wait()).unwrap();

@@ -2,7 +2,7 @@
 
 use harness::{Build, Client, wait_until};
 use nix::sys::signal::Signal;
-use sbt_mcp::process::scan::{Description, describe, working_in};
+use sbt_mcp::process::scan::{ProcessInfo, describe, working_in};
 use serde_json::json;
 
 use crate::support::*;
@@ -177,7 +177,7 @@ fn an_sbt_of_ours_that_is_of_no_use_is_replaced_by_the_same_call() {
     assert!(describe(orphaned).is_none());
 
     // Only processes of this test: the server, and the supervisor above the JVM.
-    let is_named_so = |process: &Description| process.command.first().is_some_and(|name| name.ends_with("sbt-mcp"));
+    let is_named_so = |process: &ProcessInfo| process.command.first().is_some_and(|name| name.ends_with("sbt-mcp"));
     for supervisor in working_in(&build.root).into_iter().filter(is_named_so) {
         signal(supervisor.pid.into(), Signal::SIGKILL);
     }

@@ -9,6 +9,7 @@ mod cli;
 mod corpus;
 mod faults;
 mod hangs;
+mod layout;
 mod lifetime;
 mod narrowing;
 mod patterns;

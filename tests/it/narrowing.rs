@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+crate::case::cases!("shortcuts": changed_after_setup, changed_generator_input, changed_symlinked_sources);
+
 const PROJECTS: usize = 7;
 
 fn since(client: &mut Client, command: &str, revision: &str) -> Value {
@@ -24,7 +26,9 @@ fn generate(build: &Build, random: &mut fastrand::Rng) -> Vec<String> {
     };
     add("shared/Shared.scala".into(), "object Shared { def ok = true }".into());
     for id in 0..PROJECTS {
-        let (mut main, mut test, mut settings) = (format!("J{id}.ok"), format!("M{id}.ok"), String::new());
+        let mut main = format!("J{id}.ok");
+        let mut test = format!("M{id}.ok");
+        let mut settings = String::new();
         for need in 0..id {
             let (mapping, code, used) = match random.u8(..9) {
                 0 => ("compile", &mut main, "M"),
@@ -40,6 +44,41 @@ fn generate(build: &Build, random: &mut fastrand::Rng) -> Vec<String> {
             settings += ".settings(Compile / unmanagedSourceDirectories += baseDirectory.value / \"..\" / \"shared\")";
             main += " && Shared.ok";
         }
+        // Ties that `dependsOn` does not show, to any project but the first two and the last.
+        let other = random.usize(2..PROJECTS - 1);
+        match random.u8(..6) {
+            _ if other == id || id == PROJECTS - 1 => {}
+            0 => {
+                build.link(
+                    &format!("p{id}/src/test/scala/linked"),
+                    &format!("../../../../p{other}/src/main/scala/open"),
+                );
+                test += &format!(" && O{other}.ok");
+            }
+            1 => {
+                build.link(
+                    &format!("p{id}/src/main/scala/O.scala"),
+                    &format!("../../../../p{other}/src/main/scala/open/O.scala"),
+                );
+                main += &format!(" && O{other}.ok");
+            }
+            way @ (2 | 3) => {
+                let folder = if way == 2 {
+                    format!("(LocalProject(\"p{other}\") / baseDirectory).value")
+                } else {
+                    format!("file(\"p{other}\")")
+                };
+                settings += &format!(
+                    ".settings(Test / sourceGenerators += Def.task {{ val out = (Test / sourceManaged).value / \"G.scala\"; \
+                     IO.write(out, \"object G{id} {{ def ok = \" + IO.read({folder} / \"src/main/resources/r{other}.md\") + \" }}\"); \
+                     Seq(out) }}.taskValue)"
+                );
+                test += &format!(" && G{id}.ok");
+            }
+            _ => {}
+        }
+        add(format!("p{id}/src/main/scala/open/O.scala"), format!("object O{id} {{ def ok = true }}"));
+        main += &format!(" && O{id}.ok");
         definition += &format!("lazy val p{id} = project{settings}\n");
         main += &format!(" && scala.io.Source.fromResource(\"r{id}.md\").mkString.toBoolean");
         add(format!("p{id}/src/main/resources/r{id}.md"), "true".into());
@@ -79,7 +118,9 @@ fn compare_with_full_test(seed: u64, changes: usize) -> Served {
     }
     assert_eq!(client.sbt("test")["tests"]["passed"], PROJECTS);
     for change in 0..changes {
-        let file = random.choice(&files).unwrap();
+        // Every other change is to a file that a link or a generator may lead to.
+        let is_open = |file: &&String| change % 2 == 0 || file.ends_with("O.scala") || file.ends_with(".md");
+        let file = random.choice(files.iter().filter(is_open).collect::<Vec<_>>()).unwrap();
         match change % 4 {
             0 | 1 => build.write(file, build.read(file).replace("true", "false")),
             2 => build.remove(file),
@@ -103,7 +144,9 @@ fn compare_with_full_test(seed: u64, changes: usize) -> Served {
 fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     let served = compare_with_full_test(1, 8);
     let (build, mut client) = (&served.build, served.client());
-    for ignored in ["README.md", "p1/notes.md", "p1/debug.log", "p1/target/file"] {
+    for ignored in
+        ["README.md", "p1/notes.md", "p1/debug.log", "p1/target/file", ".idea/misc.xml", ".codex/config.toml"]
+    {
         build.write(ignored, "");
     }
     assert_has(&since(&mut client, "test", "HEAD"), "no_tests_ran", &["No change"]);
@@ -126,6 +169,13 @@ fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     for command in ["Test / compile", "testQuick"] {
         assert_has(&since(&mut client, command, "HEAD~1"), "succeeded", &["reach: p6."]);
     }
+    // What another branch has changed since the two parted is no change of ours.
+    for command in
+        ["checkout -qb other HEAD~1", "rm -q p1/src/test/scala/S1.scala", "commit -qm theirs", "checkout -q -"]
+    {
+        git(build, command);
+    }
+    assert_has(&since(&mut client, "test", "other"), "succeeded", &["reach: p6."]);
     let shell = build.command(binary()).args(["run", "--changed-since", "HEAD~1", "test"]).output().unwrap();
     assert!(shell.status.success() && String::from_utf8_lossy(&shell.stdout).contains("reach: p6."), "{shell:?}");
 
@@ -133,18 +183,18 @@ fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     build.write("src/test/scala/Top.scala", "class Top extends org.scalatest.funsuite.AnyFunSuite { test(\"t\") {} }");
     assert_eq!(since(&mut client, "test", "HEAD~1")["tests"]["passed"], 2);
     fs::remove_dir_all(build.root.join("src")).unwrap();
-    build.write("p0/data.csv", "");
+    build.write("p0/src/main/resources/data.csv", "");
     let dependants = since(&mut client, "compile", "HEAD");
     assert!(dependants["status"] == "succeeded" && !mentions(&dependants, "outside"), "{dependants:#}");
-    build.write("data.csv", "");
+    build.write("p1/data.csv", "");
     let all = since(&mut client, "test", "HEAD");
-    assert_has(&all, "succeeded", &["all projects, since data.csv has changed"]);
+    assert_has(&all, "succeeded", &["all projects, since p1/data.csv has changed"]);
     assert_eq!(all["tests"]["passed"], PROJECTS);
 
     // Nothing depends on p6 but for this.
     let borrowed = "(LocalProject(\"p6\") / Test / sources).value.filter(_.name == \"Extra.scala\")";
     build.write("p0/reader.sbt", format!("Test / sources ++= {borrowed}"));
-    git(build, "add data.csv p0/data.csv p0/reader.sbt");
+    git(build, "add p1/data.csv p0/src p0/reader.sbt");
     git(build, "commit -qm third");
     build.write("p6/src/test/scala/Extra.scala", "object Extra { val ok = J6.ok }");
     assert_has(&since(&mut client, "Test/compile", "HEAD"), "failed", &["changes reach p6", "not found: value J6"]);

@@ -8,6 +8,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+crate::case::cases!("replies":
+    console_carries_over, console_middle_values, program_thread_fails, restart_server, run_leaves_server,
+    wait_for_without_newline,
+);
+
 const GREETING: &str = "app/src/main/scala/Greeting.scala";
 
 /// The result once it listens, and its port.
@@ -84,7 +89,8 @@ fn a_server_runs_beside_the_build() {
     let before = chatter["lines"]["total"].as_u64().unwrap() - 30000;
     assert_has(&page, "succeeded", &[&format!("{} xxx", 20000 - before)]);
     assert_has(&client.call("sbt_output", json!({"grep_pattern": "^100 x"})), "succeeded", &["matched none"]);
-    assert_has(&client.sbt("bgRunMain shop.Chatter 0"), "succeeded", &["`wait_for`"]);
+    let background = client.complete(json!({"command": "bgRunMain shop.Chatter 0", "wait_for": "never printed"}));
+    assert_has(&background, "succeeded", &["before a line matched `wait_for`"]);
 
     std::thread::sleep(deadline.saturating_duration_since(std::time::Instant::now()));
     assert_eq!(fetch(other_port).unwrap(), format!("hello List(, Some(a, b), Some(north, east), {root}/forked)"));
@@ -136,11 +142,11 @@ fn expressions_are_evaluated(served: &Served) {
     }
     assert_has(&evaluate("app/Test/console", "new shop.GreetingSuite().testNames", 60), "succeeded", &["it greets"]);
     assert_has(&evaluate("console", "new Thread(() => Thread.sleep(999999)).start()", 60), "succeeded", &[]);
-    assert_eq!(jvms(build).len(), 1);
+    assert_eq!(jvms(build).len(), 2, "sbt and one spare");
     assert_has(&evaluate("console", "sys.exit(0)", 60), "failed", &["exit code 0"]);
     assert_has(&evaluate("console", "List.fill(9999)(new Array[Long](9999999)).size", 60), "failed", &["OutOfMemory"]);
     assert_has(&evaluate("console", "while (true) {}", 3), "timed_out", &[]);
-    assert_eq!(jvms(build).len(), 1);
+    assert_eq!(jvms(build).len(), 2, "sbt and one spare");
     assert_has(&evaluate("li/console", "1", 60), "failed", &["nearest: lib"]);
     assert_has(&evaluate("compile", "1", 60), "not_run", &["`input`"]);
     assert_has(&evaluate("console", "", 60), "not_run", &["\"input\""]);

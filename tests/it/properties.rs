@@ -11,11 +11,11 @@ use proptest::{
 use sbt_mcp::{
     log::{lines::LineSplitter, pattern::Pattern},
     sbt::{
-        command::Plan,
         dialect::Dialect,
         exec::{Action, Exec, Kind, Outcome, Request, Stop},
         framing::{Decoder, Stream},
         message::{Event, Incoming, Level, interpret},
+        plan::Plan,
     },
     wire::sbt::ResponseError,
 };
@@ -35,7 +35,7 @@ fn inputs() -> impl Strategy<Value = Input> {
     let failure = Err(ResponseError { code: -33000, message: String::new() });
     let replies =
         vec![done("shell"), done("alias id="), Ok(json!({"status": "Task cancelled"})), Ok(json!(null)), failure];
-    let ids = select(vec!["id-turn", "id-command", "id-witness", "id-end", "id-cancel", "other"]);
+    let ids = select(vec!["id-turn", "id-command", "id-marker", "id-end", "id-cancel", "other"]);
     let console = |text: &str| Event::Console(Stream::Out, text.into());
     let events = vec![
         Event::Processing,
@@ -96,20 +96,22 @@ proptest! {
         let done = |id: &str| Input::Event(Event::Reply(id.into(), Ok(json!({"status": "Done", "commandQueue": ["alias id="]}))));
         let sure = [
             (Dialect::Attached, Kind::Task, "compile", vec![Input::Event(Event::Processing), done("id-command")]),
-            (Dialect::Early, Kind::Task, "compile", vec![done("id-turn"), done("id-witness")]),
+            (Dialect::Early, Kind::Task, "compile", vec![done("id-turn"), done("id-marker")]),
         ];
         let mut successes = 0;
         for (dialect, kind, line, inputs) in cases.into_iter().chain(sure) {
             let mut now = Instant::now();
-            let limit = Duration::from_secs(10);
-            let request = Request { id: "id".into(), line: line.into(), kind, turn_deadline: Some(now + limit), time_limit: Some(limit) };
-            let (mut exec, mut actions) = (Exec::start(dialect, request), Vec::new());
-            let (mut told_success, mut stopped) = (false, false);
+            let mut request = Request::new(line, kind, dialect);
+            request.id = "id".into();
+            let mut exec = Exec::start(&request, line);
+            let mut actions = Vec::new();
+            let mut told_success = false;
+            let mut stopped = false;
             for input in inputs.into_iter().chain([Input::Event(Event::Closed)]) {
                 let is_open = !actions.iter().any(|action| matches!(action, Action::Finished(_)));
                 match input {
                     Input::Event(event) => {
-                        let decides = |id: &str| id == if dialect.has_console() || line != "compile" { "id-command" } else { "id-witness" };
+                        let decides = |id: &str| id == if !dialect.is_legacy() || line != "compile" { "id-command" } else { "id-marker" };
                         told_success |= is_open && matches!(&event, Event::Reply(id, Ok(result)) if decides(id) && result["status"] == "Done");
                         exec.handle_event(event, now);
                     }
@@ -129,7 +131,7 @@ proptest! {
             prop_assert!(matches!(actions.last(), Some(Action::Finished(_))) && exec.poll_timeout().is_none());
             let sent = count(|action| matches!(action, Action::Send(sent) if sent.id == Some("id-command".into())));
             let has_started = count(|action| *action == Action::Started) == 1;
-            prop_assert_eq!(sent, usize::from(dialect.has_console() || has_started));
+            prop_assert_eq!(sent, usize::from(!dialect.is_legacy() || has_started));
             if actions.last() == Some(&Action::Finished(Outcome::Succeeded)) {
                 prop_assert!(sent == 1 && told_success && (!stopped || kind == Kind::Load));
                 successes += 1;

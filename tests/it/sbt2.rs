@@ -45,15 +45,18 @@ fn a_console_job_is_evaluated_with_the_jars_that_it_names() {
     let jars = real["output"].as_str().unwrap().split([' ', ',']).filter(|word| word.ends_with(".jar"));
     let jars: Vec<_> = jars.map(|jar| format!("file://{jar}")).collect();
     let sbt = StandIn::start(VERSION, |peer, _| {
-        let jvm =
-            json!({"mainClass": "sbt.internal.ConsoleMain", "args": [format!("@{}/params", peer.root.display())]});
+        let jvm = json!({"mainClass": "sbt.internal.worker1.WorkerMain", "args": [format!("@{}/params", peer.root.display())]});
         peer.start().notify("sbt/clientJob", json!({"runInfo": {"jvm": true, "jvmRunInfo": jvm}})).end(true);
     });
     let mut client = sbt.client();
     let mut evaluate = || client.complete(json!({"command": "console", "input": "six * 7"}));
     assert_has(&evaluate(), "failed", &["does not know"]);
-    let scala = json!({"allCompilerJars": jars});
-    let config = json!({"scalaInstanceConfig": scala, "classpathJars": [], "initialCommands": "val six = 6"});
+    // Compiler.scala, `forkedConsoleTask`, and ConsoleInfo.java.
+    let info = json!({
+        "toolsJars": jars, "bridgeJars": [], "products": [], "classpathJars": [], "scalacOptions": [],
+        "initialCommands": "val six = 6", "cleanupCommands": "",
+    });
+    let config = json!({"jsonrpc": "2.0", "id": 1, "method": "console", "params": info});
     sbt.build.write("params", config.to_string());
     assert_has(&evaluate(), "succeeded", &["42"]);
 }
@@ -97,9 +100,11 @@ fn cached_tests_succeed_with_a_note_and_reports_are_found_under_out() {
 fn edits_are_compiled_ahead_and_select_their_projects() {
     let sbt = StandIn::start(VERSION, |peer, line| {
         let id = peer.exec.as_str().unwrap();
+        // Act.scala, `evaluate`.
+        let keys = line.trim_start_matches("all ").replace(' ', ", ").replace('/', " / ");
         let log = format!(
             "[debug] > Exec(sbtMapExec {id} __1, None, None)\n[debug] > Exec({line}, None, None)\n\
-             [debug] Evaluating tasks: api / Compile / compile\n[debug] > Exec(shell, None, None)\n"
+             [debug] Evaluating tasks: {keys}\n[debug] > Exec(shell, None, None)\n"
         );
         fs::create_dir_all(peer.root.join("target/global-logging")).unwrap();
         fs::write(peer.root.join("target/global-logging/sbt-global-log1.log"), log).unwrap();
@@ -112,14 +117,13 @@ fn edits_are_compiled_ahead_and_select_their_projects() {
     for command in ["init -q", "add .", "commit -qm first"] {
         git(build, command);
     }
-    let mut client = sbt.client();
+    let mut client = client(build, &["--compile-ahead"]);
     assert_has(&client.sbt("api/compile"), "succeeded", &[]);
     wait_until("an edit is compiled", SOON, || {
         build.write(source, "class A");
         std::thread::sleep(SOON / 100);
-        sbt.count_execs("; api/Compile/compile") > 0
+        sbt.count_execs("; api/compile") > 1
     });
-    assert!(sbt.count_execs("; core/Compile/compile") > 0 && sbt.count_execs("; other/Compile/compile") == 0);
     let narrowed = client.complete(json!({"command": "test", "changed_since": "HEAD"}));
     assert_has(&narrowed, "succeeded", &["reach: api, core. Other projects, left out: 2"]);
     assert_eq!(sbt.count_execs("; all api/Test/test core/Test/test"), 1);

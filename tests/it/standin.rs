@@ -181,8 +181,11 @@ impl Peer {
             "sbtVersion" => json!(self.version),
             "taskTemporaryDirectory" => file(&world.temporary_folder(&self.root)),
             "scalaVersion" => json!(world.switched_scala.as_deref().unwrap_or(DEFAULT_SCALA)),
-            "moduleName" => json!(world.projects[index].1),
             "test:target" if !is_two => file(&base.join("target")),
+            // ProjectMatrix.scala and Defaults.scala: `target` is `rootOutputDirectory / outputPath`.
+            "Test/target" if is_two => {
+                file(&self.root.join(format!("target/out/jvm/scala-3.7.3/{}", world.projects[index].1)))
+            }
             "Compile/unmanagedSourceDirectories" => json!([file(&base.join("src/main/scala"))]),
             "Test/unmanagedSourceDirectories" => json!([file(&base.join("src/test/scala"))]),
             "Compile/unmanagedResourceDirectories" => json!([file(&base.join("src/main/resources"))]),
@@ -238,7 +241,8 @@ impl Peer {
             ["show", "Global", "onChangedBuildSource"] => format!("[info] {policy}\n"),
             ["project"] => "[info] root (in build file:/build/)\n".into(),
             ["inspect", id, "scalaHome"] if world.switched_scala.is_some() => {
-                format!("[info] Provided by:\n[info] \tProjectRef(uri(\"file:/build/\"), \"{id}\") / scalaHome\n")
+                // Project.scala, `details`: the key is shown relative to the current project.
+                format!("[info] Provided by:\n[info] \t{id} / scalaHome\n")
             }
             ["inspect", _, "scalaHome"] => "[info] Provided by:\n[info] \tGlobal / scalaHome\n".into(),
             ["show", "root" | "Test" | "Compile", .., "thisProject"] => (world.projects.iter())
@@ -246,10 +250,15 @@ impl Peer {
                 .collect(),
             ["show", id, "definedTestNames"] => format!("[info] * {}\n", suites(id)?.join("\n[info] * ")),
             ["show", "definedTestNames"] => (world.projects.iter())
-                .map(|(id, _, suites)| {
-                    format!("[info] {id} / Test / definedTestNames\n[info] \tVector({})\n", suites.join(", "))
-                })
+                .map(|(id, _, suites)| several(&format!("{id} / Test / definedTestNames"), suites))
                 .collect(),
+            ["show", .., "thisProject"] => {
+                format!("[info] {}\n", self.describe(&world, command.split([' ', '/']).nth(1)?))
+            }
+            ["session", "list"] => "[info] No session settings defined.\n".into(),
+            ["show", .., "javacOptions" | "sourceGenerators"] => {
+                command.split(' ').skip(1).map(|key| several(key, &[])).collect()
+            }
             _ => return None,
         })
     }
@@ -315,6 +324,12 @@ impl Peer {
     pub fn close(&mut self) {
         let _ = self.stream.get_mut().shutdown(Shutdown::Both);
     }
+}
+
+/// One of several keys' lists, as `printSettings` in sbt 2's Aggregation.scala shows it.
+fn several(key: &str, items: &[&str]) -> String {
+    let lines: String = items.iter().map(|item| format!("[info] \t* {item}\n")).collect();
+    format!("[info] {key}\n{}", if items.is_empty() { "[info] \t(empty)\n" } else { &lines })
 }
 
 /// File times are coarse, and lag behind the clock.

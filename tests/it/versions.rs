@@ -1,7 +1,7 @@
 //! The same promises on older real servers.
 
-use harness::{Build, toolchain};
-use sbt_mcp::sbt::dialect::Dialect;
+use harness::{Build, toolchain, wait_until};
+use sbt_mcp::{files::matching, sbt::dialect::Dialect};
 use serde_json::json;
 
 use crate::support::*;
@@ -45,11 +45,11 @@ fn keeps_the_promises(build: Build, version: &str) {
     assert_has(
         &first,
         "succeeded",
-        &["[warn] via task logger, as a warning", if dialect.has_console() { "via stdout" } else { "println" }],
+        &["[warn] via task logger, as a warning", if !dialect.is_legacy() { "via stdout" } else { "println" }],
     );
     assert_eq!(output_lines(&first).iter().filter(|line| line.contains("as a warning")).count(), 1);
 
-    let typo = if dialect.has_console() { "Not a valid" } else { "mistyped command" };
+    let typo = if !dialect.is_legacy() { "Not a valid" } else { "mistyped command" };
     for (command, status, text) in [
         ("fine; say both", "succeeded", "both"),
         ("nothing; complain only words", "succeeded", "only words"),
@@ -76,8 +76,13 @@ fn keeps_the_promises(build: Build, version: &str) {
     }
     build.write("core/src/test/scala/Added.scala", "class Added");
     let narrowed = client.complete(json!({"command": "Test/compile", "changed_since": "HEAD"}));
-    assert_has(&narrowed, "succeeded", &[if dialect.can_complete() { "reach: core." } else { "ran in all" }]);
-    assert_eq!(build.root.join("project/target/sbt-mcp/ahead.lock").exists(), dialect.has_console());
+    assert_has(&narrowed, "succeeded", &[if dialect > Dialect::Early { "reach: core." } else { "Ran in all" }]);
+    if !dialect.is_legacy() {
+        assert_has(&client.sbt("core/Test/compile"), "succeeded", &[]);
+        build.write("core/src/test/scala/Ahead.scala", "class Ahead");
+        let is_compiled = || matching(&build.root, "core/target/*/test-classes/Ahead.class").count() == 1;
+        wait_until("the edit is compiled with no call", SOON, is_compiled);
+    }
     let tests = client.sbt("check");
     assert_has(&tests, "failed", &["-15 did not equal 10", "src/test/scala/AccountSpec.scala:7"]);
     assert_eq!(tests["tests"], json!({"passed": 42, "failed": 1, "skipped": 0}));
@@ -94,22 +99,22 @@ fn keeps_the_promises(build: Build, version: &str) {
     assert_has(
         &client.sbt("touch never"),
         "not_run",
-        &["does not load", if dialect.has_console() { "oops" } else { "only in its own terminal" }],
+        &["does not load", if !dialect.is_legacy() { "oops" } else { "only in its own terminal" }],
     );
     assert_has(&client.sbt("reload"), "failed", &[]);
     build.remove("edition.sbt");
 
-    let stopped = if dialect.can_cancel() { "Stopped after" } else { "would not stop" };
+    let stopped = if dialect > Dialect::Early { "Stopped after" } else { "would not stop" };
     assert_has(&client.sbt("nothing"), "succeeded", &[]);
     assert_has(&client.complete(json!({"command": "slow 600", "timeout": 2})), "timed_out", &[stopped]);
     assert_has(&client.sbt("say next"), "succeeded", &["next"]);
-    if dialect.has_console() {
+    if !dialect.is_legacy() {
         assert_has(&client.sbt("ask"), "failed", &["What is your name?"]);
         let hidden = client.sbt("touch broken.sbt; sneakyReload");
         assert_has(&hidden, "failed", &["does not load"]);
         build.remove("broken.sbt");
     }
-    if dialect.can_cancel() {
+    if dialect > Dialect::Early {
         build.write("policy.sbt", "Global / onChangedBuildSource := ReloadOnSourceChanges\n");
         assert_has(&client.sbt("nothing"), "succeeded", &[]);
         assert_has(&client.sbt("nothing"), "succeeded", &[]);
@@ -117,7 +122,7 @@ fn keeps_the_promises(build: Build, version: &str) {
         assert_has(
             &client.sbt("touch never"),
             "not_run",
-            &[if dialect.has_console() { "oops" } else { "`reload` in the sbt shell" }],
+            &[if !dialect.is_legacy() { "oops" } else { "`reload` in the sbt shell" }],
         );
         ["policy.sbt", "edition.sbt"].iter().for_each(|file| drop(std::fs::remove_file(build.root.join(file))));
     }

@@ -6,21 +6,22 @@ lazy val hold = taskKey[Unit]("Waits while the file target/held exists")
 hold := { while (file("target/held").exists) Thread.sleep(20) }
 
 val traced = Seq(
-  scalacOptions += "-deprecation",
-  Compile / sourceGenerators += Def.task {
+  Compile / scalacOptions += {
     IO.append(file("target/trace"), name.value + "\n")
     while (file("target/gate").exists) Thread.sleep(20)
     while (file("target/endless").exists) try Thread.sleep(20) catch { case _: InterruptedException => }
-    Seq.empty[File]
-  }.taskValue
+    "-deprecation"
+  }
 )
 lazy val core = project.settings(traced)
 lazy val api = project.dependsOn(core).settings(traced)
 lazy val unused = project.dependsOn(core).settings(traced)
-lazy val formatted = project.settings(traced, scalafmtOnCompile := true)
-lazy val rewriting = project.settings(
-  traced,
-  Compile / compile := (Compile / compile)
-    .dependsOn(Def.task((Compile / unmanagedSources).value.foreach(source => IO.write(source, IO.read(source).trim))))
-    .value
-)
+
+// Each of these could rewrite a source.
+val trim = Def.task(IO.listFiles((Compile / scalaSource).value).foreach(source => IO.write(source, IO.read(source).trim)))
+lazy val formatted = project.settings(scalafmtOnCompile := true)
+lazy val hooked = project.settings(Compile / compile := (Compile / compile).dependsOn(trim).value)
+lazy val hidden = project.settings(Compile / compileIncSetup := (Compile / compileIncSetup).dependsOn(trim).value)
+lazy val downstream = project.dependsOn(hooked)
+lazy val fixing = project.settings(scalaVersion := "2.13.16", Compile / compile / scalacOptions += "-quickfix:any")
+lazy val generating = project.settings(Compile / sourceGenerators += trim.map(_ => Seq.empty[File]).taskValue)

@@ -1,0 +1,14 @@
+//! Compiling ahead: after an edit, compiles what the last call compiled, so that the next call finds it done.
+//!
+//! It is an order of low priority, which any call may cancel. `docs/edits.md` has its rules.
+
+mod event;
+mod scope;
+mod vetting;
+mod warnings;
+mod watcher;
+mod work;
+
+pub use event::{Event, last_event};
+pub use scope::is_part_of;
+pub use work::{Ahead, diagnose};
