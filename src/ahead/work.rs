@@ -53,6 +53,8 @@ pub struct Ahead {
     compiled_at: Option<SystemTime>,
     /// When the next round is due. Each edit puts it off.
     due: watch::Sender<Option<Instant>>,
+    /// The source folders of `keys`, once a round since the last call has found them.
+    folders: Vec<PathBuf>,
     watcher: Option<RecommendedWatcher>,
     unreported: Unreported,
     /// The load for which it has turned itself off.
@@ -90,6 +92,7 @@ impl Ahead {
     /// After a call. The pause keeps a round from holding up a call that follows at once.
     pub fn resume(&mut self) {
         self.disturbed_rounds = 0;
+        self.folders.clear();
         self.due.send_replace(after(QUIET));
     }
 
@@ -131,6 +134,10 @@ impl Ahead {
         if !call.client.is_ours && !call.workspace.link.config.compile_ahead {
             return Err(Halt::Stopped);
         }
+        // With nothing saved, even a question would make files that `git clean` has just removed.
+        if !self.folders.is_empty() && !self.look_for_saves()? {
+            return Ok(());
+        }
         if call.client.logs.is_busy() || is_being_cleaned(&call.run.root) {
             return Err(Halt::Busy);
         }
@@ -139,14 +146,9 @@ impl Ahead {
         }
         prepare::find_current_project(call).await?;
         let vetted = vet(call, &self.keys).await?;
-        // A folder that has been deleted and made again is no longer watched, so each round watches them anew.
-        let due = self.due.clone();
-        self.watcher = None;
-        self.watcher =
-            Some(watch(&vetted.source_folders, move || due.send_modify(|due| *due = after(QUIET))).map_err(Halt::Off)?);
-
         let began = SystemTime::now();
-        if saved_since(&vetted.source_folders, self.compiled_at.unwrap_or(SystemTime::UNIX_EPOCH)).is_none() {
+        self.folders.clone_from(&vetted.source_folders);
+        if !self.look_for_saves()? {
             return Ok(());
         }
         if vetted.has_generators {
@@ -154,13 +156,23 @@ impl Ahead {
         }
         let line = command_line(&self.keys);
         let result = self.run_until_edit(call, &line, &mut Answer::default()).await;
-        let is_disturbed = saved_since(&vetted.source_folders, began).is_some();
+        let is_disturbed = saved_since(&self.folders, began).is_some();
         self.disturbed_rounds = if is_disturbed { self.disturbed_rounds + 1 } else { 0 };
         let errors = if result? { "" } else { ", with errors" };
         self.compiled_at = Some(began);
         let seconds = began.elapsed().unwrap_or_default().as_secs_f64();
         publish(&call.run.root, format!("Compiled ahead in {seconds:.1} s: `{}`{errors}.", clip(&line, 200)), false);
         Ok(())
+    }
+
+    /// Returns whether a source was saved since the last compile. A folder that has been deleted and made again is no
+    /// longer watched, so this first watches them all anew.
+    fn look_for_saves(&mut self) -> Result<bool, Halt> {
+        let due = self.due.clone();
+        self.watcher = None;
+        self.watcher =
+            Some(watch(&self.folders, move || due.send_modify(|due| *due = after(QUIET))).map_err(Halt::Off)?);
+        Ok(saved_since(&self.folders, self.compiled_at.unwrap_or(SystemTime::UNIX_EPOCH)).is_some())
     }
 
     /// Nothing tells who wrote a file. So the generators run by themselves first, which is too short for most edits to
@@ -176,7 +188,7 @@ impl Ahead {
         let holds_output = |folder: &&PathBuf| outputs.text.contains(&format!("{}/", folder.display()));
         let mut written =
             vetted.source_folders.iter().find(|folder| matches!(result, Ok(true)) && holds_output(folder)).cloned();
-        if let Some(file) = saved_since(&vetted.source_folders, began)
+        if let Some(file) = saved_since(&self.folders, began)
             && (vetted.has_own_generators || std::mem::replace(&mut self.suspects_plugin, true))
         {
             written = Some(file);
