@@ -1,17 +1,72 @@
-//! What earlier replies have shown of a run.
+//! What earlier replies have shown of a run, so that a later one need not repeat it.
 
 use std::{collections::HashSet, hash::Hash};
 
-use crate::digest::fingerprint;
+use serde_json::json;
+
+use crate::{
+    digest::fingerprint,
+    wire::tool::{Problem, ProblemKind, RunResult},
+};
 
 #[derive(Default)]
 pub struct Replied {
-    listed: HashSet<u64>,
+    shown: HashSet<u64>,
+    /// The number of the newest line that a tail or a page has shown.
+    last_line: Option<u64>,
+}
+
+/// What a reply leaves out if an earlier one has shown it. Each kind includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Skip {
+    Nothing,
+    /// With the fields that sum them up.
+    Problems,
+    Everything,
 }
 
 impl Replied {
-    /// Notes that a reply lists this, and returns whether it is the first to.
-    pub fn mark_listed(&mut self, item: impl Hash) -> bool {
-        self.listed.insert(fingerprint(item))
+    /// Remembers all that `result` shows, and takes out the repeats that it is to skip.
+    pub fn record(&mut self, result: &mut RunResult, skip: Skip) {
+        let found = result.problems.len();
+        result.problems.retain(|problem| self.is_new(identity(problem)) || skip < Skip::Problems);
+        if result.problems.len() < found {
+            result.notes.push("Problems that were listed before are left out.".into());
+        }
+        if !self.is_new((json!(result.progress), &result.rerun, result.status)) && skip >= Skip::Problems {
+            result.clear_overview();
+        }
+        result.notes.retain(|note| self.is_new(note) || skip < Skip::Everything);
+        if !self.is_new(&result.run) && skip == Skip::Everything {
+            result.command = None;
+            result.directory = None;
+        }
     }
+
+    pub fn record_lines(&mut self, last_shown: Option<u64>) {
+        self.last_line = self.last_line.max(last_shown);
+    }
+
+    /// How many of a log's `total` lines come after all that have been shown.
+    pub fn unseen_lines(&self, total: u64) -> u64 {
+        total.saturating_sub(self.last_line.unwrap_or(0))
+    }
+
+    fn is_new(&mut self, item: impl Hash) -> bool {
+        self.shown.insert(fingerprint(item))
+    }
+}
+
+impl RunResult {
+    /// Takes out the fields that sum up the problems.
+    pub fn clear_overview(&mut self) {
+        self.failed_by_suite.clear();
+        self.progress = None;
+        self.rerun = None;
+    }
+}
+
+/// A stuck thread's message has the seconds in it, so it changes while the problem stays.
+fn identity(Problem { kind, name, at, message, count, scala, .. }: &Problem) -> impl Hash {
+    (kind, name, at, count, scala, (*kind != ProblemKind::Stuck).then_some(message))
 }

@@ -1,22 +1,18 @@
 //! Normalises, validates and then deserializes a tool's arguments, with messages that say what would work.
 
-use std::sync::LazyLock;
-
 use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::log::{clip, pattern::Pattern};
 
-static SCHEMAS: LazyLock<Value> =
-    LazyLock::new(|| include_str!("../../schema/tool/arguments.json").parse().expect("build.rs read it"));
-
 /// `name` is a definition in `schema/tool/arguments.json`.
 pub fn parse<T: DeserializeOwned>(name: &str, given: Value) -> Result<T, String> {
     if !given.is_object() && !given.is_null() {
         return Err(format!("The arguments must be a JSON object, not {}.", clip(&given.to_string(), 80)));
     }
-    let schema = &SCHEMAS["$defs"][name];
+    let schemas: Value = include_str!("../../schema/tool/arguments.json").parse().expect("build.rs read it");
+    let schema = &schemas["$defs"][name];
     let properties = &schema["properties"];
     let mut arguments = json!({});
     for (name, value) in given.as_object().into_iter().flatten() {

@@ -35,12 +35,12 @@ pub fn derive() -> Vec<Tool> {
 
 fn tool<Arguments: JsonSchema>(name: &str, annotations: ToolAnnotations) -> Tool {
     let mut input_schema = flat_schema::<Arguments>(&[]);
-    let description = input_schema.shift_remove("description").and_then(|text| text.as_str().map(String::from));
+    let description = input_schema.shift_remove("description").unwrap_or_default();
     // Three copies of the result's descriptions would cost a model more than they tell it.
     let output_schema = flat_schema::<RunResult>(&["description", "minimum"]);
     Tool {
         name: name.into(),
-        description: description.unwrap_or_default(),
+        description: description.as_str().unwrap_or("").into(),
         input_schema,
         output_schema,
         annotations: Some(annotations),

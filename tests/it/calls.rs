@@ -173,14 +173,14 @@ fn a_long_run_outlives_its_call() {
     let running = client.call("sbt", json!({"command": "flood 6; hold gate; empty/clean"}));
     assert_has(&running, "running", &["sbt_output"]);
     harness::wait_until("the command holds", SOON, || {
-        mentions(&client.call("sbt_output", json!({"wait": 0})), "holding")
+        mentions(&client.call("sbt_output", json!({"wait": 0, "tail_lines": 5})), "holding")
     });
     let id =
         client.begin("tools/call", json!({"name": "sbt_output", "arguments": {}, "_meta": {"progressToken": "p"}}));
     let progress = client.claim(|message| message["method"] == "notifications/progress");
     crate::wire::MCP.assert_message(&progress);
     assert!(progress["params"]["progressToken"] == "p" && mentions(&progress, "holding"), "{progress}");
-    assert_has(&client.result(id), "running", &["holding", "`timeout` ends it in"]);
+    assert_has(&client.result(id), "running", &["`timeout` ends it in"]);
     served.build.write("gate", "");
     assert_has(&wait_for_end(&mut client), "succeeded", &[]);
     assert_has(&client.sbt("clean"), "succeeded", &[]);

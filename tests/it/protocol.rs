@@ -1,6 +1,7 @@
 //! MCP itself, in both eras, and the tools' arguments.
 
 use std::{
+    sync::{Mutex, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -8,7 +9,11 @@ use std::{
 use harness::{Build, Client};
 use serde_json::{Value, json};
 
-use crate::{standin::StandIn, support::*, wire::MCP};
+use crate::{
+    standin::{Peer, StandIn},
+    support::*,
+    wire::MCP,
+};
 
 fn newer(mut params: Value) -> Value {
     params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
@@ -224,4 +229,68 @@ fn a_cancel_after_the_answer_leaves_the_run_alone() {
     client.notify("notifications/cancelled", json!({"requestId": id}));
     assert_has(&client.call("sbt_output", json!({"wait": 1})), "running", &[]);
     assert!(sbt.received("sbt/cancelRequest").is_empty());
+}
+
+const ERROR: u8 = 1;
+const WARNING: u8 = 2;
+
+fn diagnose(peer: &mut Peer, file: &str, severity: u8, message: &str) {
+    let start = json!({"line": 0, "character": 0});
+    let diagnostic = json!({"range": {"start": start, "end": start}, "severity": severity, "message": message});
+    let document = json!({"uri": format!("file:///src/{file}.scala")});
+    peer.notify("build/publishDiagnostics", json!({"textDocument": document, "diagnostics": [diagnostic]}));
+}
+
+#[test]
+fn a_wait_says_only_what_is_new_and_the_last_reply_is_whole() {
+    let (gate, opened) = mpsc::channel();
+    let opened = Mutex::new(opened);
+    let sbt = StandIn::start("1.13.0", move |peer, _| {
+        peer.start();
+        for name in ["First", "Second"] {
+            diagnose(peer, name, ERROR, &format!("no {name}"));
+            peer.print(&format!("{name} begins\n{name} goes on\n{name} is done\n"));
+            opened.lock().unwrap().recv_timeout(SOON).unwrap();
+        }
+        peer.end(false);
+    });
+    let mut client = sbt.client();
+    let places = |result: &Value| problems(result).iter().map(|problem| problem["at"].clone()).collect::<Vec<_>>();
+
+    let first = client.call("sbt", json!({"command": format!("say {}", "long ".repeat(60)), "wait_for": "First is"}));
+    assert_has(&first, "running", &["First is done"]);
+    assert_eq!(places(&first), ["/src/First.scala:1:1"]);
+    for _ in 0..2 {
+        let idle = client.call("sbt_output", json!({"wait": 0}));
+        assert!(idle.to_string().len() < 400 && !mentions(&idle, "First"), "{idle}");
+        assert_has(&idle, "running", &["sbt_output"]);
+        assert_eq!(idle["lines"], json!({"shown": 0, "total": 3}));
+    }
+    let asked_for = client.call("sbt_output", json!({"wait": 0, "tail_lines": 1}));
+    assert_eq!((output_lines(&asked_for), places(&asked_for)), (vec!["First is done"], places(&first)));
+
+    gate.send(()).unwrap();
+    let second = client.call("sbt_output", json!({"wait_for": "Second is"}));
+    assert!(output_lines(&second).len() == 3 && !mentions(&second, "First"), "{second}");
+    assert_eq!(places(&second), ["/src/Second.scala:1:1"]);
+
+    gate.send(()).unwrap();
+    let last = wait_for_end(&mut client);
+    assert_eq!((output_lines(&last).len(), &last["command"]), (6, &first["command"]));
+    assert_eq!(places(&last), ["/src/First.scala:1:1", "/src/Second.scala:1:1"]);
+}
+
+#[test]
+fn the_note_on_what_did_not_fit_says_when_it_is_only_warnings() {
+    let sbt = StandIn::start("1.13.0", |peer, line| {
+        let severity = if line.contains("warn") { WARNING } else { ERROR };
+        peer.start();
+        for letter in 'a'..='z' {
+            diagnose(peer, "A", severity, &letter.to_string().repeat(300));
+        }
+        peer.end(severity == WARNING);
+    });
+    let mut client = sbt.client();
+    assert_has(&client.sbt("warn"), "succeeded", &["more warnings did not fit"]);
+    assert_has(&client.sbt("fail"), "failed", &["more problems did not fit"]);
 }
