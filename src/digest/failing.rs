@@ -43,12 +43,12 @@ impl Comparison {
         !self.known.is_empty() && !self.known.contains(&test)
     }
 
-    /// `None` if nothing was known, or the step says nothing of it. `cancelled` is as for [`Self::fixed`].
+    /// `None` unless the step ran a test that was known to fail. `cancelled` is as for [`Self::fixed`].
     pub fn progress(&self, cancelled: &[&str]) -> Option<Progress> {
         let fixed = self.fixed(cancelled).len() as u64;
         let still_failing = self.failed.intersection(&self.known).count() as u64;
         let new = self.failed.len() as u64 - still_failing;
-        (!self.known.is_empty() && fixed + new + still_failing > 0).then_some(Progress { fixed, new, still_failing })
+        (fixed + still_failing > 0).then_some(Progress { fixed, new, still_failing })
     }
 
     pub fn remember(&self, cancelled: &[&str]) {

@@ -85,7 +85,11 @@ fn complete(
         // Of several lines that hold the name, the longer ones are about other tests.
         let named = named.filter(|(_, first)| has_words(first, name));
         if let Some((failure, _)) = named.min_by_key(|(failure, first)| (failure.suite != Some(class), first.len())) {
-            add_new_lines(&mut text, &failure.text);
+            // The line with the name adds nothing if it only repeats the message.
+            let (first, rest) = failure.text.split_once('\n').unwrap_or_default();
+            let is_repeat =
+                text.lines().next().is_some_and(|message| message.rsplit(": ").next() == first.rsplit(": ").next());
+            add_new_lines(&mut text, if is_repeat { rest } else { &failure.text });
         }
         let before_seed = format!("{name} is ");
         let seed = lines.iter().find_map(|line| line.text.strip_prefix("failing seed for ")?.split_once(&before_seed));

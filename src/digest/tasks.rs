@@ -104,7 +104,7 @@ pub fn last_words(errors: &Errors, lines: &[&Line]) -> String {
 
 /// Adds those lines of `more` that `text` lacks.
 pub fn add_new_lines(text: &mut String, more: &str) {
-    let known: HashSet<&str> = text.lines().collect();
+    let known: HashSet<&str> = text.lines().map(str::trim_end).collect();
     let new: String = more.split_inclusive('\n').filter(|line| !known.contains(line.trim_end())).collect();
     *text += &new;
 }

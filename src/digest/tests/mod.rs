@@ -72,8 +72,8 @@ impl Fixture {
 
     fn project(&self, id: &str, target: Option<&str>) -> Project {
         let root = self.folder.path();
-        let target = target.map(|target| root.join(target));
-        serde_json::from_value(json!({"id": id, "base": root.join(id), "test_target": target})).unwrap()
+        let test_target = target.map(|target| root.join(target));
+        Project { id: id.into(), base: root.join(id), test_target, ..Project::default() }
     }
 
     fn write(&self, path: &str, text: &str) -> PathBuf {

@@ -37,7 +37,7 @@ fn only_a_test_that_ran_and_passed_is_fixed() {
         (&[("core", "a.A", "+a")], Some([1, 0, 0])),
         (&[("core", "a.B", "+a")], None),
         // The suite fails as a whole.
-        (&[("core", "a.A", "-")], Some([0, 1, 0])),
+        (&[("core", "a.A", "-")], None),
         (&[("core", "a.A", "+z -a -b ~c")], Some([1, 1, 1])),
         (&[("core", "a.A", "+a +b +c")], Some([3, 0, 0])),
         (&[("api", "a.A", "+a")], Some([1, 0, 0])),

@@ -216,6 +216,21 @@ fn a_property_gets_the_inputs_that_its_report_lacks() {
 }
 
 #[test]
+fn a_property_is_not_given_twice_what_its_report_has() {
+    let mut build = Fixture::testing();
+    build.print("[info] ! P.sum: Falsified.\n[info] > Labels: \n[info] > ARG_0: 0");
+    build.report(
+        "a.P-0",
+        0,
+        &[(
+            "P.sum",
+            "java.lang.Exception: Falsified.\n> Labels: \n> ARG_0: 0\n\tat org.scalacheck.Prop.run(Lib.scala:4)",
+        )],
+    );
+    assert_eq!(only(build.failed()).message, "Falsified.\n> Labels:\n> ARG_0: 0");
+}
+
+#[test]
 fn a_test_of_a_nested_suite_is_repeated_with_its_outer_suite() {
     let case =
         "<testcase classname='a.B' name='x'><failure>no\nat org.scalatest.Suite.run(Lib.scala:1)</failure></testcase>";
