@@ -23,7 +23,7 @@ import java.util.concurrent.FutureTask;
  * and spares the prompts and line editing of its terminal front end.
  */
 public final class Evaluate {
-  private static final String FINISHED = "sbt-mcp.finished";
+  private static final String LAST_VALUE = "sbtMcpLastValue";
   private static final String WARM_UP = "List(1, 2).map(n => s\"$n\").zipWithIndex.toMap";
   private static final int WARM_UP_ROUNDS = 4;
 
@@ -35,7 +35,7 @@ public final class Evaluate {
 
   /**
    * The request is a line of URL-encoded fields: the marker that starts each signal, the compiler's options, the
-   * build's initial commands, and then the statements. All that is printed before the first signal is dropped.
+   * build's initial commands, and then the statements.
    */
   public static void main(String[] arguments) throws Exception {
     FutureTask<String> request = new FutureTask<>(new BufferedReader(new InputStreamReader(System.in))::readLine);
@@ -53,6 +53,7 @@ public final class Evaluate {
     for (int index = 0; index < fields.length; index++) {
       fields[index] = URLDecoder.decode(fields[index], "UTF-8");
     }
+    out.println(fields[0] + "setup");
     Repl repl = repl(out, fields[1].split("\0"));
     boolean succeeded = fields[2].trim().isEmpty() || repl.run(fields[2]);
     for (int index = 3; index < fields.length && succeeded; index++) {
@@ -85,7 +86,7 @@ public final class Evaluate {
     };
   }
 
-  /** This REPL tells no outcome, so a last statement shows that the code ran to its end. */
+  /** This REPL tells no outcome. But it shows a last value of ours only if all before it ran and could be shown. */
   private static Repl scala3(String[] options, PrintStream out) throws IOException, ReflectiveOperationException {
     Class<?> driver = Class.forName("dotty.tools.repl.ReplDriver");
     Constructor<?> constructor = Arrays.stream(driver.getConstructors()).findFirst().get();
@@ -97,7 +98,17 @@ public final class Evaluate {
       all.add("-Xrepl-interrupt-instrumentation:false");
     }
     parameters[0] = all.toArray(new String[0]);
-    parameters[1] = out;
+    boolean[] hasSucceeded = {false};
+    parameters[1] = new PrintStream(out, true, "UTF-8") {
+      @Override
+      public void println(Object line) {
+        if (String.valueOf(line).startsWith("val " + LAST_VALUE)) {
+          hasSucceeded[0] = true;
+        } else {
+          super.println(line);
+        }
+      }
+    };
     parameters[2] = create("scala.Some", loader(options[options.length - 1]));
     for (int index = 3; index < parameters.length; index++) {
       parameters[index] = driver.getMethod("$lessinit$greater$default$" + (index + 1)).invoke(null);
@@ -105,9 +116,9 @@ public final class Evaluate {
     Object repl = constructor.newInstance(parameters);
     Object[] state = {call(repl, "initialState")};
     return code -> {
-      String last = "\nval _ = _root_.java.lang.System.setProperty(\"" + FINISHED + "\", \"\")";
-      state[0] = call(repl, "run", code + last, state[0]);
-      return System.clearProperty(FINISHED) != null;
+      hasSucceeded[0] = false;
+      state[0] = call(repl, "run", code + "\nval " + LAST_VALUE + " = 0", state[0]);
+      return hasSucceeded[0];
     };
   }
 

@@ -38,11 +38,12 @@ pub struct Evaluator {
 /// How far the JVM is.
 #[derive(Clone, Copy)]
 pub enum Signal {
+    /// It has warmed up, and turns to the request.
+    Setup,
     /// It begins the statement with this index.
     Statement(usize),
     Succeeded,
-    /// With the index of the statement, where the reader knows it.
-    Failed(Option<usize>),
+    Failed,
 }
 
 impl Evaluator {
@@ -62,6 +63,8 @@ impl Evaluator {
             if !compiled.status.success() {
                 return Err(io::Error::other(String::from_utf8_lossy(&compiled.stderr)));
             }
+            // Its frames would otherwise count as the build's own.
+            fs::remove_file(scratch.path().join("Evaluate.java"))?;
             // This fails if another process was quicker.
             let _ = fs::rename(scratch.path(), &classes);
         }
@@ -82,8 +85,9 @@ impl Evaluator {
         self.process.0.send((request.join(" ") + "\n").as_bytes());
         move |line| {
             Some(match &line.split_off(line.rfind(&marker)?)[marker.len()..] {
+                "setup" => Signal::Setup,
                 "succeeded" => Signal::Succeeded,
-                word => word.parse().map_or(Signal::Failed(None), Signal::Statement),
+                word => word.parse().map_or(Signal::Failed, Signal::Statement),
             })
         }
     }

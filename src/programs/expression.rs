@@ -1,6 +1,8 @@
 //! `console` with `input`: learns from sbt what its REPL would have, and evaluates the code in a JVM of ours.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::LazyLock};
+
+use regex::Regex;
 
 use super::{
     evaluator::{Evaluator, Repl, Signal},
@@ -17,10 +19,16 @@ use crate::{
         step::{self, Hooks},
         verdict::Verdict,
     },
+    digest::StepContext,
     log::lines::Piece,
     sbt::{answer::Answer, exec::Kind, step::Step},
     wire::tool::Status,
 };
+
+/// The frames between our JVM's `main` and the caller's code, which would crowd the exception out of the output.
+static REPL_FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s+at (java.base/)?(dotty\.tools|scala\.tools|sbtmcp|pprint|\S*\.reflect)\.").unwrap()
+});
 
 /// No JVM evaluates two inputs, since properties, drivers and threads would carry over. But a cold compiler takes
 /// seconds, so the next JVM is started early.
@@ -68,42 +76,44 @@ async fn run_input(call: &Call<'_>, evaluator: Evaluator, repl: &Repl, input: &s
     let take_signal = evaluator.submit(repl, &statements);
     // What the build's initial commands print is shown only if they fail.
     let mut setup = Answer::default();
-    let mut last = None;
+    let mut current = None;
+    let mut status = None;
     let take = |mut piece: Piece| {
         let signal = take_signal(&mut piece.text);
-        if signal.is_none() || !piece.text.is_empty() {
-            match last {
-                Some(Signal::Statement(_)) => run.append(piece),
-                _ => setup.add(&piece),
+        if current.is_none() {
+            setup.add(&piece);
+        } else if (signal.is_none() || !piece.text.is_empty()) && !REPL_FRAME.is_match(&piece.text) {
+            run.append(piece);
+        }
+        match signal {
+            None => {}
+            Some(Signal::Setup) => setup.text.clear(),
+            Some(Signal::Statement(index)) => {
+                current = statements.get(index);
+                // What earlier statements printed is no cause of a failure.
+                run.digest(|digest| digest.end_step(true));
+                run.digest(|digest| {
+                    digest.begin_step(StepContext { projects: call.projects().into(), ..Default::default() })
+                });
             }
+            Some(Signal::Succeeded) => status = Some(Status::Succeeded),
+            Some(Signal::Failed) => status = Some(Status::Failed),
         }
-        last = match (signal, last) {
-            (Some(Signal::Failed(_)), Some(Signal::Statement(index))) => Some(Signal::Failed(Some(index))),
-            _ => signal.or(last),
-        };
-        if let Some(Signal::Failed(_) | Signal::Succeeded) = last {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        if status.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let code = follow(evaluator.process, run, take).await;
-    if let None | Some(Signal::Failed(None)) = last {
+    if status == Some(Status::Succeeded) {
+        return Ok(());
+    }
+    if let Some(statement) = current {
+        let line = statement.lines().take_while(|line| line.is_empty()).count() + 1;
+        run.note(format!("It ended in the code that starts at line {line} of `input`."));
+    } else {
         setup.text.lines().for_each(|line| run.append(Piece::line(line)));
         run.note("`input` was not reached: the REPL did not start, or the build's `initialCommands` did not finish.");
     }
-    if let Some(Signal::Statement(index) | Signal::Failed(Some(index))) = last {
-        let line = statements[index].lines().take_while(|line| line.is_empty()).count() + 1;
-        run.note(format!("It ended in the code that starts at line {line} of `input`."));
-    }
-    let code = code?;
-    match last {
-        Some(Signal::Succeeded) => Ok(()),
-        Some(Signal::Failed(_)) => Err(Status::Failed.into()),
-        _ => Err(Verdict::failed(format!(
-            "The code ended its JVM, with exit code {code}, before it was done. sbt is unharmed."
-        ))),
-    }
+    let exited = format!("The code ended its JVM, with exit code {}, before it was done. sbt is unharmed.", code?);
+    Err(status.map_or(Verdict::failed(exited), Verdict::from))
 }
 
 async fn ask_for_repl(call: &mut Call<'_>, step: &Step) -> Result<Option<Repl>, Verdict> {

@@ -1,6 +1,6 @@
 //! Programs beside the build, and expressions, on real sbt.
 
-use std::{io::Read, net::TcpStream};
+use std::{fs, io::Read, net::TcpStream, path::PathBuf};
 
 use harness::{Build, Client, wait_until};
 use nix::sys::signal::Signal;
@@ -56,6 +56,9 @@ fn a_server_runs_beside_the_build() {
     let (second, other_port) = serve(&mut client, "forked / run 0", 10);
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(11);
     assert!(!mentions(&second, "north"), "the environment may hold secrets: {second:#}");
+    let files = walkdir::WalkDir::new(&build.root).into_iter().flatten().map(|entry| entry.into_path());
+    let leaks = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text.contains("REGION -> north"));
+    assert_eq!(files.filter(leaks).collect::<Vec<_>>(), [PathBuf::new(); 0]);
 
     // The class is first loaded after the edit, and must still be the old one.
     build.write(GREETING, build.read(GREETING).replace("hello", "welcome"));
@@ -127,13 +130,18 @@ fn expressions_are_evaluated(served: &Served) {
     for project in ["newest", "three", "two", "lib"] {
         let mut evaluate = |input: &str| evaluate(&format!("{project}/console"), input, 280);
         let cart = build.read("shared/Cart.scala");
-        evaluate("val gone = 1");
         let values =
             evaluate("def twice(n: Int) =\r\n  n * 2 // größe\r\nprint(\"größe\\n\")\ntwice(Cart.total(one)) // end");
         assert_has(&values, "succeeded", &["größe", ": Int = 2"]);
         assert!(output_lines(&values).len() <= 4 && !mentions(&values, "List(1)"), "{values:#}");
-        assert_has(&evaluate("gone"), "failed", &["gone"]);
+        assert_has(&evaluate("twice(1)"), "failed", &["twice"]);
         assert_has(&evaluate("Cart.dearest(Nil)"), "failed", &["empty.max", "shared/Cart.scala:5"]);
+        let unshowable = "20 + 1\ncase class P(n: Int)\nobject P { val one = P(1) }\nP.one\n\
+            new Object { override def toString = Cart.dearest(Nil).toString }\n99";
+        let unshowable = evaluate(unshowable);
+        assert_has(&unshowable, "failed", &["= 21", "= P(1)", "empty.max", "line 5 of `input`"]);
+        assert_eq!(unshowable["problems"][0]["at"], "shared/Cart.scala:5", "{unshowable:#}");
+        assert!(!mentions(&unshowable["output"], "= 99") && !mentions(&unshowable, "Evaluate"), "{unshowable:#}");
         assert_has(&evaluate("def open = {"), "failed", &[]);
         assert_has(&evaluate("Cart.old"), "failed", &["deprecated"]);
         build.write("shared/Cart.scala", cart.replace("def total", "def added = 41\n  def total"));
@@ -142,11 +150,11 @@ fn expressions_are_evaluated(served: &Served) {
     }
     assert_has(&evaluate("app/Test/console", "new shop.GreetingSuite().testNames", 60), "succeeded", &["it greets"]);
     assert_has(&evaluate("console", "new Thread(() => Thread.sleep(999999)).start()", 60), "succeeded", &[]);
-    assert_eq!(jvms(build).len(), 2, "sbt and one spare");
+    wait_until("only sbt and one spare are left", SOON, || jvms(build).len() == 2);
     assert_has(&evaluate("console", "sys.exit(0)", 60), "failed", &["exit code 0"]);
     assert_has(&evaluate("console", "List.fill(9999)(new Array[Long](9999999)).size", 60), "failed", &["OutOfMemory"]);
     assert_has(&evaluate("console", "while (true) {}", 3), "timed_out", &[]);
-    assert_eq!(jvms(build).len(), 2, "sbt and one spare");
+    wait_until("only sbt and one spare are left", SOON, || jvms(build).len() == 2);
     assert_has(&evaluate("li/console", "1", 60), "failed", &["nearest: lib"]);
     assert_has(&evaluate("compile", "1", 60), "not_run", &["`input`"]);
     assert_has(&evaluate("console", "", 60), "not_run", &["\"input\""]);

@@ -1,6 +1,10 @@
 //! How soon a program starts beside the build, and how long an expression takes.
 
-use std::path::Path;
+use std::{
+    path::Path,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use harness::{Bare, Build, Client};
 use serde_json::json;
@@ -11,6 +15,8 @@ use super::{
 };
 
 const ROUNDS: usize = 15;
+const EXPRESSION_ROUNDS: usize = 3;
+const BETWEEN_EXPRESSIONS: Duration = Duration::from_secs(10);
 
 pub fn run(binary: &Path) {
     let build = Build::new("service", &["tests/builds/service"]).with_sbt();
@@ -44,10 +50,22 @@ pub fn run(binary: &Path) {
         let mut evaluate =
             || succeed(&mut mcp, json!({"command": format!("{project}/console"), "input": expression()}));
         assert!(build.command(binary).args(["run", &format!("{project}/compile")]).output().unwrap().status.success());
-        let [first_floor, first] = race(1, [&mut scratch, &mut evaluate]);
-        let [floor, ours] = race(ROUNDS, [&mut scratch, &mut evaluate]);
+        let first_floor = time(&mut scratch);
+        race(ROUNDS, [&mut scratch]);
+        let first = time(&mut evaluate);
+        let mut last_expression = Instant::now();
+        let [floor, ours] = take_turns(EXPRESSION_ROUNDS, |turn| {
+            // The spare JVM warms up meanwhile, which must not slow the scratch file either.
+            sleep(BETWEEN_EXPRESSIONS.saturating_sub(last_expression.elapsed()));
+            if turn == 0 {
+                return time(&mut scratch);
+            }
+            let wait = time(&mut evaluate);
+            last_expression = Instant::now();
+            wait
+        });
         println!(
-            "An expression, Scala {scala}: scratch file {floor:.0} ms, MCP {ours:.0} ms, {:.2} times that; \
+            "An expression, Scala {scala}: scratch file {floor:.0} ms, MCP {ours:.0} ms, {:.2} times that (target 3); \
              the first {first_floor:.0} and {first:.0} ms",
             ours / floor
         );
