@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::digest::StuckThread;
 
+/// A thread that has had this much processor time between two dumps was not just waiting.
+const BUSY_MILLIS: u64 = 200;
+
 /// Whether a frame is in the build's own sources.
 type IsOwn<'a> = &'a dyn Fn(&str) -> bool;
 
@@ -23,6 +26,8 @@ pub struct Thread {
     /// It began during this command, as far as the JDK tells.
     is_fresh: bool,
     is_daemon: bool,
+    /// The processor time that it has had, which JDK 8 does not tell.
+    cpu_millis: u64,
     /// Lines such as `at a.B.m(B.scala:7)`, outermost first.
     frames: Vec<String>,
 }
@@ -41,7 +46,7 @@ pub fn parse(text: &str, process: i32, span: Duration) -> Vec<Thread> {
     let read = |block: &str| {
         let (heading, body) = block.split_once('\n')?;
         let (name, details) = heading.rsplit_once("\" ")?;
-        let age = details.split_once("elapsed=").and_then(|(_, rest)| rest.split(['.', ',', 's']).next()?.parse().ok());
+        let number_after = |label| details.split_once(label)?.1.split(['.', ',', 's']).next()?.parse().ok();
         // A carrier's own frames come before those of its virtual thread, and say nothing.
         let lines = body.rsplit("Mounted virtual thread").next()?.lines().rev().map(str::trim);
         let frames: Vec<_> = lines.filter(|line| line.starts_with("at ")).map(String::from).collect();
@@ -63,8 +68,9 @@ pub fn parse(text: &str, process: i32, span: Duration) -> Vec<Thread> {
             id: (process, number.into()),
             name: name.into(),
             condition,
-            is_fresh: is_carrier || age.is_none_or(|age| Duration::from_secs(age) <= span),
+            is_fresh: is_carrier || number_after("elapsed=").is_none_or(|age| Duration::from_secs(age) <= span),
             is_daemon: details.contains(" daemon "),
+            cpu_millis: number_after("cpu=").unwrap_or(0),
             frames,
         })
     };
@@ -78,11 +84,14 @@ impl Dump {
         // An older thread may be an earlier command's, and matters only if it works while this command waits.
         for thread in self.threads.iter().filter(|thread| thread.is_fresh || thread.condition == Condition::Busy) {
             let before = earlier.threads.iter().find(|before| before.id == thread.id);
+            // A loop that reads a file looks like a wait whenever the dump finds it reading.
+            let has_worked = before.is_some_and(|before| thread.cpu_millis > before.cpu_millis + BUSY_MILLIS);
+            let condition = if has_worked { thread.condition.min(Condition::Busy) } else { thread.condition };
             if let Some(frames) = before.and_then(|before| thread.stayed_in(before, is_own)) {
                 let seconds = (self.taken - earlier.taken).as_secs();
-                stuck.push((thread, frames, format!("{:?} here for {seconds} s or more.", thread.condition)));
+                stuck.push((thread, frames, format!("{condition:?} here for {seconds} s or more.")));
             } else if !only_if_stayed && thread.frames.iter().any(|frame| is_own(frame)) {
-                stuck.push((thread, &thread.frames, format!("{:?} here when the time ran out.", thread.condition)));
+                stuck.push((thread, &thread.frames, format!("{condition:?} here when the time ran out.")));
             }
         }
         // A thread that only waits may be a pool's, or a test's leftover.
@@ -184,7 +193,8 @@ mod tests {
     /// Frames are `method:line`, outermost first, and those of the build's own are in capitals.
     fn thread(condition: Condition, frames: &str) -> Thread {
         let frames = frames.split(' ').map(|frame| frame.replace(':', "(")).collect();
-        Thread { id: (1, "#1".into()), name: String::new(), condition, is_fresh: true, is_daemon: false, frames }
+        let id = (1, "#1".into());
+        Thread { id, name: String::new(), condition, is_fresh: true, is_daemon: false, cpu_millis: 0, frames }
     }
 
     #[test]
@@ -202,6 +212,22 @@ mod tests {
             let after = thread(condition, after);
             let stayed = after.stayed_in(&before, &|frame| frame.starts_with(char::is_uppercase));
             assert_eq!(stayed.map(|frames| frames.last().unwrap().as_str()), innermost, "{after:?}");
+        }
+    }
+
+    #[test]
+    fn a_thread_that_is_found_reading_is_busy_if_it_used_the_processor() {
+        let dump = |cpu: &str| {
+            let text = format!(
+                "\n\"t\" #7 cpu={cpu}ms elapsed=3.20s\n   java.lang.Thread.State: RUNNABLE\n\
+                 \tat java.io.FileInputStream.readBytes(Native Method)\n\tat own.A.f(A.scala:2)\n"
+            );
+            Dump { threads: parse(&text, 1, Duration::from_secs(10)), has_forks: false, taken: Instant::now() }
+        };
+        for (cpu, word) in [("10.50", "Waiting"), ("910.50", "Busy")] {
+            let earlier = dump("9.10");
+            let stuck = dump(cpu).stuck_threads(&earlier, false, &|frame| frame.contains("own."));
+            assert!(stuck[0].message.starts_with(word), "{stuck:?}");
         }
     }
 

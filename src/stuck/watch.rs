@@ -186,25 +186,26 @@ impl<'a> Watch<'a> {
             if unfinished.iter().any(|suite| now.names_a_thread_after(suite)) {
                 unfinished.retain(|suite| now.names_a_thread_after(suite));
             }
-            if unfinished.len() > MAX_PROBLEMS {
+            let mut suites: Vec<_> = unfinished.iter().cloned().map(Some).collect();
+            if suites.is_empty() && self.step.runs_tests() && !only_if_stayed {
+                // sbt lists a suite only after the command that compiled it. The digest may know it from our cancel.
+                suites.push(None);
+            } else if suites.len() > MAX_PROBLEMS {
                 let note = format!("These suites have not finished: {}.", clip(&unfinished.join(", "), 400));
                 if only_if_stayed {
                     self.run.update(|state| state.remark = Some(note))
                 } else {
                     self.run.note(note)
                 }
-                unfinished.clear();
+                suites.clear();
             }
             let message = if now.threads.is_empty() {
                 "It has not finished, and its threads could not be read."
             } else {
                 "It has not finished, and no thread is in the build's own code."
             };
-            stuck.extend(unfinished.into_iter().map(|suite| StuckThread {
-                message: message.into(),
-                frames: Vec::new(),
-                suite: Some(suite),
-            }));
+            let without_frames = |suite| StuckThread { message: message.into(), frames: Vec::new(), suite };
+            stuck.extend(suites.into_iter().map(without_frames));
         }
         stuck.truncate(MAX_PROBLEMS);
         self.run.digest(|digest| digest.set_stuck(stuck));

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use harness::{Build, wait_until};
+use harness::{Build, toolchain, wait_until};
 use nix::sys::signal::Signal;
 use sbt_mcp::{files::entries, process::scan::describe, stuck::thread_dump};
 use serde_json::json;
@@ -32,6 +32,10 @@ fn a_silent_command_says_where_it_is_stuck() {
     let promised = stop("inside/testOnly *PromiseSuite", 4);
     assert_has(&promised, "timed_out", &["PromiseSuite", "no thread is in the build's own code"]);
     assert_eq!((problems(&promised).len(), &promised["tests"]["failed"]), (1, &json!(0)), "{promised:#}");
+    // Its class is new, so sbt has not listed it before.
+    let unlisted = "class Unlisted extends hangs.PromiseSuite";
+    served.build.write("inside/src/test/scala/Unlisted.scala", unlisted);
+    assert_has(&stop("inside/testOnly Unlisted", 8), "timed_out", &["Unlisted", "has not finished"]);
     let unseen = stop("shut/testOnly *LatchSuite", 4);
     assert_has(&unseen, "timed_out", &["LatchSuite", "has not finished"]);
     assert_eq!(unseen["tests"]["unfinished_suites"], 1);
@@ -48,6 +52,26 @@ fn a_silent_command_says_where_it_is_stuck() {
     let mut shell = served.build.command(binary());
     shell.args(["run", "--timeout", "24", "inside/testOnly *LatchSuite"]).stdout(Stdio::null());
     assert_eq!(shell.status().unwrap().code(), Some(124));
+}
+
+#[test]
+#[ignore = "needs JDK 25: cargo xtask test --slow"]
+fn a_busy_virtual_thread_is_busy() {
+    let build = real_build("virtual", &["tests/builds/hangs"]);
+    let home = toolchain::jdk(25).unwrap();
+    build.write("forked/jdk.sbt", format!("javaHome := Some(file({home:?}))\n"));
+    let suite = r#"class VirtualSuite extends org.scalatest.funsuite.AnyFunSuite {
+      @volatile var turns = 0L
+      val spin: Runnable = () => while (true) turns += 1
+      val start = classOf[Thread].getMethod("startVirtualThread", classOf[Runnable])
+      test("spins")(start.invoke(null, spin).asInstanceOf[Thread].join())
+    }"#;
+    build.write("forked/src/test/scala/Virtual.scala", suite);
+    let mut client = client(&build, &["--autostart"]);
+    assert_has(&client.sbt("forked/Test/compile"), "succeeded", &[]);
+    let result = client.complete(json!({"command": "forked/testOnly VirtualSuite", "timeout": 6}));
+    assert_has(&result, "timed_out", &["Busy here"]);
+    assert_eq!(result["problems"][0]["at"], "forked/src/test/scala/Virtual.scala:3", "{result:#}");
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ fn sbt_1_3_13() {
 #[test]
 #[ignore = "needs JDK 8: cargo xtask test --slow"]
 fn sbt_1_1_6() {
-    let (mut build, home) = (workbench("v1.1"), toolchain::jdk8().unwrap());
+    let (mut build, home) = (workbench("v1.1"), toolchain::jdk(8).unwrap());
     let (_, path) = build.environment.iter_mut().find(|(name, _)| *name == "PATH").unwrap();
     *path = std::env::join_paths([home.join("bin")].into_iter().chain(std::env::split_paths(path))).unwrap();
     build.environment.push(("JAVA_HOME", home.into()));

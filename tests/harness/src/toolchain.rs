@@ -1,4 +1,4 @@
-//! Finds sbt and an old JDK, or installs them under `target/` by package name.
+//! Finds sbt and other JDKs, or installs them under `target/` by package name.
 
 use std::{
     env,
@@ -49,11 +49,12 @@ fn find_sbt() -> Result<PathBuf> {
     Ok(own)
 }
 
-/// The home of a JDK 8, which sbt 1.1 needs: `JDK8_HOME`, else our own copy.
-pub fn jdk8() -> Result<PathBuf> {
-    let home = env::var_os("JDK8_HOME").map_or(repository("target/tools/jdk8"), PathBuf::from);
-    let is_there = home.join("bin/java").exists() || conda_install(&home, &["openjdk=8"])?;
-    ensure!(is_there, "sbt 1.1 needs JDK 8: set JDK8_HOME, or install micromamba to fetch it");
+/// The home of a JDK of this major version: the variable `JDK8_HOME` and so on, else our own copy.
+pub fn jdk(version: u32) -> Result<PathBuf> {
+    let variable = format!("JDK{version}_HOME");
+    let home = env::var_os(&variable).map_or(repository(&format!("target/tools/jdk{version}")), PathBuf::from);
+    let is_there = home.join("bin/java").exists() || conda_install(&home, &[&format!("openjdk={version}")])?;
+    ensure!(is_there, "this test needs JDK {version}: set {variable}, or install micromamba to fetch it");
     Ok(home)
 }
 
