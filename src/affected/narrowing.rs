@@ -141,11 +141,10 @@ impl Selection<'_> {
     pub fn has_run(&self, call: &Call, ended: &Ended) -> bool {
         let mut ran = BTreeSet::new();
         for line in ended.log.iter().flat_map(|log| log.lines()) {
-            if let LogLine::Evaluating(keys) = line {
+            let LogLine::Evaluating(keys) = line else { continue };
+            for key in keys.iter().filter(|key| key.label == self.narrowing.key.label) {
                 // sbt leaves out the current project.
-                let project = |key: &Key| key.split_scope(call.projects()).0.map(String::from).or(call.project.clone());
-                ran.extend(keys.iter().filter_map(project));
-                break;
+                ran.extend(key.split_scope(call.projects()).0.or(call.project.as_deref()).map(String::from));
             }
         }
         if ended.result.is_ok() && !self.chosen.iter().all(|project| ran.contains(project)) {

@@ -166,8 +166,9 @@ async fn show_lists(call: &mut Call<'_>, project: &Description, keys: &[&str]) -
     ask(call, &show_command(project, keys)).await?.items().ok_or(unanswered(keys[0]))
 }
 
+/// sbt 2 drops a task that its configuration only inherits, so the project's own is asked for too.
 fn show_command(Description { id, .. }: &Description, keys: &[&str]) -> String {
-    keys.iter().fold("show".into(), |line, key| format!("{line} {id}/Compile/{key} {id}/Test/{key}"))
+    keys.iter().fold("show".into(), |line, key| format!("{line} {id}/{key} {id}/Compile/{key} {id}/Test/{key}"))
 }
 
 async fn ask(call: &mut Call<'_>, line: &str) -> Result<Answer, Halt> {

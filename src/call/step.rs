@@ -173,7 +173,10 @@ async fn gather(call: &mut Call<'_>, step: &Step, sent: &Sent) -> StepFacts {
         };
         test_commands.push(TestCommand { step, activity, suites });
     }
-    StepFacts { outcome: sent.outcome, activity, test_commands }
+    // sbt 1 fails such a run by itself.
+    let may_hide_a_cut = succeeded && dialect.is_two() && (activity > TestActivity::Unknown || step.runs_tests());
+    let suite_of_cut_fork = if may_hide_a_cut { disk::suite_of_cut_fork(call.projects(), sent.began) } else { None };
+    StepFacts { outcome: sent.outcome, activity, test_commands, suite_of_cut_fork }
 }
 
 /// The test commands that sbt ran for an alias that we cannot see or a build's own command, and what each logged.

@@ -33,6 +33,8 @@ pub struct StepFacts {
     pub activity: TestActivity,
     /// The step itself if it is a test command. Else those that sbt ran for it, as for a build's own command.
     pub test_commands: Vec<TestCommand>,
+    /// A forked test JVM has ended in this suite, with no complaint from sbt.
+    pub suite_of_cut_fork: Option<String>,
 }
 
 pub struct TestCommand {
@@ -59,6 +61,11 @@ pub fn judge_step(facts: &StepFacts, line: &str, full_test_task: &str) -> Verdic
     }
     if facts.activity == TestActivity::Failed {
         return Verdict::failed("A test failed, though the build lets the command succeed.");
+    }
+    if let Some(suite) = &facts.suite_of_cut_fork {
+        return Verdict::failed(format!(
+            "The forked test JVM exited before its suites had ended, as by System.exit. It last began {suite}."
+        ));
     }
     let no_tests = |note| Verdict::new(Status::NoTestsRan, note);
     for TestCommand { step, activity, suites } in &facts.test_commands {
@@ -207,7 +214,7 @@ mod tests {
     fn judge(line: &str, outcome: Outcome, activity: TestActivity, suites: Suites) -> Verdict {
         let step = Step::parse(line, Dialect::Attached);
         let test_commands = Vec::from_iter(step.runs_tests().then_some(TestCommand { step, activity, suites }));
-        judge_step(&StepFacts { outcome, activity, test_commands }, line, "test")
+        judge_step(&StepFacts { outcome, activity, test_commands, suite_of_cut_fork: None }, line, "test")
     }
 
     #[test]
@@ -236,6 +243,15 @@ mod tests {
             let is_expected = verdict.status == status && said.contains(note) && said.is_empty() == note.is_empty();
             assert!(is_expected, "{line}, {activity:?}: {:?}, {said}", verdict.status);
         }
+    }
+
+    #[test]
+    fn a_fork_that_left_suites_behind_has_failed_though_all_that_ran_passed() {
+        let suite_of_cut_fork = Some("a.B".into());
+        let activity = TestActivity::Ran;
+        let facts = StepFacts { outcome: Outcome::Succeeded, activity, test_commands: Vec::new(), suite_of_cut_fork };
+        let verdict = judge_step(&facts, "test", "testFull");
+        assert!(verdict.status == Failed && verdict.note.unwrap().contains("a.B"));
     }
 
     #[test]

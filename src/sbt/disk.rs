@@ -2,6 +2,7 @@
 
 use std::{
     env, fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -9,6 +10,7 @@ use std::{
 use super::{dialect::Dialect, discovery::Endpoint, step::Step};
 use crate::{
     files::{matching, written_at},
+    log::lines::plain,
     project::Project,
 };
 
@@ -50,6 +52,27 @@ pub fn forget_passes(projects: &[Project], step: &Step, time: SystemTime) {
         // sbt takes a missing or empty file for no passes at all, which is safe.
         let _ = fs::File::create(file).map(|file| java_properties::write(file, &passes));
     }
+}
+
+/// The suite that a forked test JVM last began, if one has ended since `time` with suites left. sbt 2 passes such a run
+/// if the exit code is 0. The fork logs how many tasks it has, and the end of each, so suites that the build filters out
+/// or that sbt has cached do not count.
+pub fn suite_of_cut_fork(projects: &[Project], time: SystemTime) -> Option<String> {
+    stream_files(projects, "test*/?global/streams/out", time).find_map(|file| {
+        let mut open_tasks = 0;
+        let mut suite = String::new();
+        for line in BufReader::new(fs::File::open(file).ok()?).split(b'\n').map_while(Result::ok) {
+            match plain(&String::from_utf8_lossy(&line)).split_whitespace().take(9).collect::<Vec<_>>()[..] {
+                ["[debug]", "Runner", "for", _, "produced", count, "initial", ..] => {
+                    open_tasks += count.parse().unwrap_or(0)
+                }
+                ["[debug]", "Produced", nested, "nested", ..] => open_tasks += nested.parse().unwrap_or(0) - 1,
+                ["[debug]", "Running", task, ..] => suite = task.trim_start_matches("TaskDef(").replace(',', ""),
+                _ => {}
+            }
+        }
+        (open_tasks > 0).then_some(suite)
+    })
 }
 
 /// The files that a task of any project and configuration has written since `time`.

@@ -1,14 +1,18 @@
 //! sbt 2 as its source describes it, on a stand-in. None of this has run against a real sbt 2.
 
-use std::fs;
+use std::{fs, time::SystemTime};
 
 use harness::wait_until;
-use sbt_mcp::process::scan::working_in;
+use sbt_mcp::{process::scan::working_in, project::Project, sbt::disk::suite_of_cut_fork};
 use serde_json::json;
 
-use crate::{standin::StandIn, support::*};
+use crate::{
+    standin::{LOG, StandIn, await_file_clock},
+    support::*,
+};
 
 const VERSION: &str = "2.0.12";
+const SOURCE: &str = "core/src/main/scala/A.scala";
 
 #[test]
 fn a_client_job_is_run_by_us_and_its_exit_code_decides() {
@@ -96,37 +100,111 @@ fn cached_tests_succeed_with_a_note_and_reports_are_found_under_out() {
     }
 }
 
-#[test]
-fn edits_are_compiled_ahead_and_select_their_projects() {
-    let sbt = StandIn::start(VERSION, |peer, line| {
-        let id = peer.exec.as_str().unwrap();
-        // Act.scala, `evaluate`.
-        let keys = line.trim_start_matches("all ").replace(' ', ", ").replace('/', " / ");
-        let log = format!(
-            "[debug] > Exec(sbtMapExec {id} __1, None, None)\n[debug] > Exec({line}, None, None)\n\
-             [debug] Evaluating tasks: {keys}\n[debug] > Exec(shell, None, None)\n"
-        );
-        fs::create_dir_all(peer.root.join("target/global-logging")).unwrap();
-        fs::write(peer.root.join("target/global-logging/sbt-global-log1.log"), log).unwrap();
+/// A root that aggregates three projects, in a clean git checkout. Each command passes, for the keys that `keeps`.
+fn three_projects(keeps: fn(&str) -> bool) -> StandIn {
+    let sbt = StandIn::start(VERSION, move |peer, line| {
+        // Act.scala: `getValue` drops a key that its scope only inherits, and `evaluate` logs the others.
+        let keys = line.trim_start_matches("all ").split(' ').filter(|key| !key.contains("/run/") && keeps(key));
+        let keys = keys.collect::<Vec<_>>().join(", ").replace('/', " / ");
+        let start = format!("sbtMapExec {} __1", peer.exec.as_str().unwrap());
+        peer.log(&format!("{}[debug] Evaluating tasks: {keys}\n{}", execs(&[&start, line]), execs(&["shell"])));
         peer.start().print("[info] Passed: Total 1, Failed 0, Errors 0, Passed 1\n").end(true);
     });
     sbt.world().projects.extend(["api", "core", "other"].map(|id| (id, id, vec!["a.S"])));
-    sbt.world().dependencies.push(("api", "core"));
-    let (build, source) = (&sbt.build, "core/src/main/scala/A.scala");
-    build.write(source, "");
-    for command in ["init -q", "add .", "commit -qm first"] {
-        git(build, command);
-    }
-    let mut client = client(build, &["--compile-ahead"]);
-    assert_has(&client.sbt("api/compile"), "succeeded", &[]);
+    sbt.world().dependencies.extend([("api", "core"), ("root", "api")]);
+    sbt.build.write(SOURCE, "");
+    commit_all(&sbt.build);
+    sbt
+}
+
+/// As MainLoop.scala logs the start of each command.
+fn execs(commands: &[&str]) -> String {
+    commands.iter().map(|command| format!("[debug] > Exec({command}, None, None)\n")).collect()
+}
+
+#[test]
+fn edits_are_compiled_ahead_after_a_test_only_without_a_scope() {
+    let sbt = three_projects(|_| true);
+    let mut client = client(&sbt.build, &["--compile-ahead"]);
+    assert_has(&client.sbt("testOnly a.S"), "succeeded", &[]);
     wait_until("an edit is compiled", SOON, || {
-        build.write(source, "class A");
+        sbt.build.write(SOURCE, "class A");
         std::thread::sleep(SOON / 100);
-        sbt.count_execs("; api/compile") > 1
+        sbt.count_execs("; Test/compile") > 0
     });
-    let narrowed = client.complete(json!({"command": "test", "changed_since": "HEAD"}));
-    assert_has(&narrowed, "succeeded", &["reach: api, core. Other projects, left out: 2"]);
-    assert_eq!(sbt.count_execs("; all api/Test/test core/Test/test"), 1);
+}
+
+#[test]
+fn changes_select_their_projects_by_plain_keys() {
+    let sbt = three_projects(|_| true);
+    sbt.build.write(SOURCE, "class A");
+    for task in ["test", "testFull"] {
+        let narrowed = sbt.client().complete(json!({"command": task, "changed_since": "HEAD"}));
+        assert_has(&narrowed, "succeeded", &["reach: api, core, root. Other projects, left out: 1"]);
+        assert_eq!(sbt.count_execs(&format!("; all api/Test/{task} core/Test/{task} root/Test/{task}")), 1);
+    }
+}
+
+#[test]
+fn a_narrowed_command_that_skips_a_project_runs_again_in_all() {
+    let sbt = three_projects(|key| !key.starts_with("api/"));
+    sbt.build.write(SOURCE, "class A");
+    let narrowed = sbt.client().complete(json!({"command": "test", "changed_since": "HEAD"}));
+    assert_has(&narrowed, "succeeded", &["Ran again in all projects"]);
+    assert_eq!(sbt.count_execs("; test"), 1);
+}
+
+#[test]
+fn a_fork_that_exits_with_0_before_its_suites_end_has_failed() {
+    let sbt = StandIn::start(VERSION, |peer, line| {
+        peer.start().await_client();
+        // ForkTestMain.java logs these, and `notifyExit` in ForkTests.scala passes the run.
+        let mut log = "[debug] Runner for a.Framework produced 2 initial tasks for 2 tests.\n".to_owned();
+        for suite in ["a.First", "a.Second"] {
+            log += &format!("[debug]   Running TaskDef({suite}, a.Fingerprint@1, false, [SuiteSelector])\n");
+            if suite == "a.First" || line == "testFull" {
+                log += "[debug]     Produced 0 nested tasks (events streamed).\n";
+            }
+        }
+        let streams = peer.root.join("target/out/jvm/scala-3.7.3/root/streams/test/testQuick/_global/streams");
+        fs::create_dir_all(&streams).unwrap();
+        fs::write(streams.join("out"), log).unwrap();
+        peer.print("[info] Passed: Total 1, Failed 0, Errors 0, Passed 1\n").end(true);
+    });
+    // A third suite is cached or filtered out, and so is not the fork's.
+    sbt.world().projects[0].2 = vec!["a.First", "a.Second", "a.Third"];
+    assert_has(&sbt.client().sbt("test"), "failed", &["a.Second"]);
+    assert_has(&sbt.client().sbt("testFull"), "succeeded", &[]);
+}
+
+/// Both versions' forks log their tasks alike, so sbt 1 can judge how we read them.
+#[test]
+fn the_log_of_a_real_fork_shows_whether_it_was_cut() {
+    let served = Served::new(real_build("cut", &["tests/cases/causes/fork-exits"]));
+    let mut client = served.client();
+    let projects = [Project { test_target: Some(served.build.root.join("target")), ..Project::default() }];
+    for (command, cut) in [("testOnly p.ASuite p.CSuite", None), ("test", Some("p.BSuite"))] {
+        let began = SystemTime::now();
+        assert_has(&client.sbt(command), "failed", &[]);
+        assert_eq!(suite_of_cut_fork(&projects, began).as_deref(), cut, "{command}");
+    }
+}
+
+#[test]
+fn a_good_load_of_the_users_is_not_repeated() {
+    let sbt = StandIn::start(VERSION, |peer, _| peer.start().end(true));
+    let mut client = sbt.client();
+    assert_has(&client.sbt("compile"), "succeeded", &[]);
+    sbt.build.write("build.sbt", "edited");
+    await_file_clock(&sbt.build.root);
+    // Main.scala, `loadProjectCommands`.
+    let load = ["reload", "sbtStashOnFailure", "onFailure loadFailed", "loadp", "resumeFromFailure", "sbtPopOnFailure"];
+    sbt.build.write(LOG, execs(&load[..4]));
+    await_file_clock(&sbt.build.root);
+    sbt.world().load(&sbt.build.root);
+    sbt.build.write(LOG, execs(&load) + &execs(&["shell"]));
+    assert_has(&client.sbt("compile"), "succeeded", &[]);
+    assert_eq!(sbt.count_execs("; reload"), 0);
 }
 
 #[test]
@@ -197,7 +275,7 @@ fn a_switch_is_seen_and_survives_our_reload() {
         peer.start().end(true);
     });
     sbt.world().projects.push(("core", "core", vec![]));
-    crate::standin::await_file_clock(&sbt.build.root);
+    await_file_clock(&sbt.build.root);
     assert!(harness::Bare::connect(&sbt.build).run("++2.13.16").0);
     let mut client = sbt.client();
     assert_has(&client.sbt("compile"), "succeeded", &["on Scala 2.13.16"]);
@@ -218,10 +296,7 @@ fn the_reply_of_a_reload_under_our_id_is_not_the_commands() {
         let id = peer.exec.as_str().unwrap().to_owned();
         let (complete, report) = (format!("sbtCompleteExec {id}"), format!("sbtReportResult {id}"));
         let own_end = if line == "passing" { &complete } else { "resumeFromFailure" };
-        let execs = [&format!("sbtMapExec {id} __1"), line, own_end, &report, "loadp", &complete, &report];
-        let log: String = execs.iter().map(|exec| format!("[debug] > Exec({exec}, None, None)\n")).collect();
-        fs::create_dir_all(peer.root.join("target/global-logging")).unwrap();
-        fs::write(peer.root.join("target/global-logging/sbt-global-log1.log"), log).unwrap();
+        peer.log(&execs(&[&format!("sbtMapExec {id} __1"), line, own_end, &report, "loadp", &complete, &report]));
         peer.start().print("[info] Reloading sbt...\n");
         peer.reply(json!({"result": {"status": "Done", "exitCode": 0, "commandQueue": [report, "shell"]}}));
     });

@@ -24,6 +24,7 @@ use crate::{
 };
 
 const RECORDING: &str = include_str!("snapshots/it__wire__from_sbt.snap");
+pub const LOG: &str = "target/global-logging/sbt-global-log1.log";
 const DEFAULT_SCALA: &str = "3.7.3";
 
 pub struct StandIn {
@@ -292,6 +293,13 @@ impl Peer {
 
     pub fn print(&mut self, text: &str) -> &mut Self {
         self.notify("sbt/systemOut", text.bytes().map(u8::cast_signed).collect())
+    }
+
+    /// Writes sbt's own log of the current command line.
+    pub fn log(&self, text: &str) {
+        let file = self.root.join(LOG);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) -> &mut Self {
