@@ -58,7 +58,7 @@ fn a_server_runs_beside_the_build() {
     assert!(!mentions(&second, "north"), "the environment may hold secrets: {second:#}");
     let files = walkdir::WalkDir::new(&build.root).into_iter().flatten().map(|entry| entry.into_path());
     let leaks = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text.contains("REGION -> north"));
-    assert_eq!(files.filter(leaks).collect::<Vec<_>>(), [PathBuf::new(); 0]);
+    assert_eq!(files.filter(leaks).min(), None);
 
     // The class is first loaded after the edit, and must still be the old one.
     build.write(GREETING, build.read(GREETING).replace("hello", "welcome"));
