@@ -219,3 +219,13 @@ fn a_line_of_many_megabytes_in_one_frame_stays_one_readable_line() {
     assert_has(&result, "succeeded", &["bytes cut", "xxé"]);
     assert_eq!(std::fs::metadata(result["log"].as_str().unwrap()).unwrap().len(), (3 << 20) + 3);
 }
+
+#[test]
+fn no_process_shows_the_text_of_a_command() {
+    let sbt = StandIn::start("1.13.0", |peer, _| peer.start().expect("sbt/cancelRequest").end(false));
+    let mut client = sbt.client();
+    client.begin_call("sbt", json!({"command": "deploy hunter2"}));
+    let commands = || sbt_mcp::process::scan::working_in(&sbt.build.root).into_iter().flat_map(|found| found.command);
+    harness::wait_until("the guard runs", SOON, || commands().any(|word| word == "guard"));
+    assert_eq!(commands().find(|word| word.contains("hunter2")), None);
+}

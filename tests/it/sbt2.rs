@@ -25,7 +25,12 @@ fn a_client_job_is_run_by_us_and_its_exit_code_decides() {
         });
         peer.start().notify("sbt/clientJob", json!({"runInfo": {"jvm": true, "jvmRunInfo": jvm}})).end(true);
     });
-    sbt.build.write("jdk/bin/java", "#!/bin/sh\necho \"$K|$*\"; echo to stderr >&2; sleep \"$5\"; exit \"$6\"\n");
+    // A child that leaves the program's session must end with it too, which only Linux allows.
+    let detach = if cfg!(target_os = "linux") { "setsid sleep 600 >/dev/null 2>&1 &" } else { "" };
+    sbt.build.write(
+        "jdk/bin/java",
+        format!("#!/bin/sh\n{detach}\necho \"$K|$*\"; echo to stderr >&2; sleep \"$5\"; exit \"$6\"\n"),
+    );
     fs::set_permissions(sbt.build.root.join("jdk/bin/java"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
         .unwrap();
     let mut client = sbt.client();
