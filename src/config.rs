@@ -12,47 +12,47 @@ const DEFAULT_BOOT_SECONDS: u64 = 180;
 const DEFAULT_MAX_OUTPUT: usize = 40_000;
 
 #[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Shared options")]
+#[command(next_help_heading = "Shared options", mut_args = |option| option.global(true))]
 pub struct Config {
     /// The build's folder, or one inside it [default: $CLAUDE_PROJECT_DIR, else the working directory]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     directory: Option<PathBuf>,
 
     /// Start sbt when none is running, and end it on exit
-    #[arg(long, global = true, env = if_set("SBT_MCP_AUTOSTART"), value_parser = BoolishValueParser::new())]
+    #[arg(long, env = if_set("SBT_MCP_AUTOSTART"), value_parser = BoolishValueParser::new())]
     pub autostart: bool,
 
     /// How long sbt may take to start [default: 180]
-    #[arg(long, global = true, env = if_set("SBT_MCP_AUTOSTART_TIMEOUT"), value_name = "SECONDS")]
+    #[arg(long, env = if_set("SBT_MCP_AUTOSTART_TIMEOUT"), value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     autostart_timeout: Option<u64>,
 
     /// Makes the limits on idle time this many times shorter, for tests
-    #[arg(long, global = true, hide = true, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, hide = true, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     haste: u32,
 
     /// The sbt launcher [default: the build's ./sbt, ./sbtx or build/sbt, else sbt on PATH]
-    #[arg(long, global = true, env = if_set("SBT_MCP_SBT"), value_name = "PATH")]
+    #[arg(long, env = if_set("SBT_MCP_SBT"), value_name = "PATH")]
     pub sbt: Option<PathBuf>,
 
     /// When build files have changed, add a note instead of reloading
-    #[arg(long, global = true)]
+    #[arg(long)]
     pub no_reload: bool,
 
     /// Compile edits ahead on the user's own sbt too, and not only on one that sbt-mcp started
-    #[arg(long, global = true, env = if_set("SBT_MCP_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
+    #[arg(long, env = if_set("SBT_MCP_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
     pub compile_ahead: bool,
 
     /// Do not compile edited sources before a call asks for them
-    #[arg(long, global = true, env = if_set("SBT_MCP_NO_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
+    #[arg(long, env = if_set("SBT_MCP_NO_COMPILE_AHEAD"), value_parser = BoolishValueParser::new())]
     pub no_compile_ahead: bool,
 
     /// Return `running` after this long [default: 50, more for hosts known to wait longer]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub reply_within: Option<u64>,
 
     /// The largest result, with any filter [default: 40000, less for hosts that would cut it]
-    #[arg(long, global = true, value_name = "BYTES")]
+    #[arg(long, value_name = "BYTES")]
     #[arg(value_parser = clap::value_parser!(u32).range(1000..=4_000_000).map(|bytes| bytes as usize))]
     pub max_output: Option<usize>,
 }

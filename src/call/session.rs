@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     digest::{StepContext, fingerprint},
-    launch::link::LinkError,
+    launch::link::BootFailure,
     log::{clip, lines::Piece, store},
     project::Project,
     run::Run,
@@ -295,8 +295,8 @@ pub fn complete_from_log(answer: &mut Answer, log: Option<&ExecLog>) {
     }
 }
 
-pub(super) async fn explain_link_error(workspace: &Workspace, run: &Run, error: LinkError) -> Verdict {
-    if matches!(error, LinkError::Exited | LinkError::TooSlow(_)) {
+pub(super) async fn explain_link_error(workspace: &Workspace, run: &Run, error: anyhow::Error) -> Verdict {
+    if error.is::<BootFailure>() {
         show_failed_load(run, workspace.link.own.last_words().await, &[]);
     }
     Verdict::unable(error)

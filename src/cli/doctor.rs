@@ -19,7 +19,7 @@ use crate::{
         link::Link,
     },
     project::{declared_version, root},
-    sbt::client::{AttachError, Client},
+    sbt::{client::Client, discovery::AttachError},
     tools,
     wire::tool::{SbtArguments, Status},
 };

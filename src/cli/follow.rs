@@ -2,48 +2,46 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    os::unix::fs::MetadataExt,
+    io::{self, BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
-use crate::{
-    files::inode,
-    log::lines::{LineSplitter, Piece},
-};
+use crate::files::inode;
 
 pub struct Follower {
     path: PathBuf,
-    file: Option<File>,
-    splitter: LineSplitter,
+    inode: Option<u64>,
+    file: io::Result<BufReader<File>>,
+    /// The part of a line that has been written so far.
+    line: Vec<u8>,
 }
 
 impl Follower {
     /// A file that cannot be opened has no lines.
     pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), file: File::open(path).ok(), splitter: LineSplitter::default() }
+        Self { path: path.to_owned(), inode: inode(path), file: File::open(path).map(BufReader::new), line: Vec::new() }
     }
 
     /// Passes over all but about the last `bytes`, up to a line's start.
-    pub fn skip_to_last(&mut self, bytes: u32) {
-        let Some(file) = &mut self.file else { return };
-        if file.seek(SeekFrom::End(-i64::from(bytes))).is_ok() {
-            let mut byte = [0];
-            while file.read_exact(&mut byte).is_ok() && byte != *b"\n" {}
+    pub fn skip_to_last(&mut self, bytes: i64) {
+        if let Ok(file) = &mut self.file
+            && file.seek(SeekFrom::End(-bytes)).is_ok()
+        {
+            let _ = file.skip_until(b'\n');
         }
     }
 
-    /// Hands over what is new since the last call.
-    pub fn read(&mut self, mut each: impl FnMut(Piece) -> io::Result<()>) -> io::Result<()> {
-        let mut buffer = [0; 16 << 10];
-        let mut pieces = Vec::new();
-        let open = self.file.as_ref().and_then(|file| file.metadata().ok()).map(|file| file.ino());
-        let has_rolled_over = inode(&self.path).is_some_and(|current| Some(current) != open);
-        while let Some(Ok(length @ 1..)) = self.file.as_mut().map(|file| file.read(&mut buffer)) {
-            self.splitter.feed(&buffer[..length], |piece| pieces.push(piece));
-            pieces.drain(..).try_for_each(&mut each)?;
+    /// Hands over the lines that are new since the last call.
+    pub fn read(&mut self, mut each: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
+        let has_rolled_over = inode(&self.path) != self.inode;
+        while let Ok(file) = &mut self.file
+            && file.read_until(b'\n', &mut self.line).is_ok()
+            && let Some(line) = self.line.strip_suffix(b"\n")
+        {
+            each(&String::from_utf8_lossy(line))?;
+            self.line.clear();
         }
-        if has_rolled_over {
+        if has_rolled_over && self.path.exists() {
             *self = Self::new(&self.path);
         }
         Ok(())

@@ -69,7 +69,7 @@ enum Command {
         arguments: Vec<OsString>,
     },
     #[command(hide = true)]
-    Guard { request: String },
+    Guard { exec: String },
 }
 
 impl Cli {
@@ -100,7 +100,7 @@ impl Cli {
             Some(Command::Supervise { hold_stdin, program, arguments }) => {
                 return Ok(supervisor::supervise(program, arguments, hold_stdin).await?);
             }
-            Some(Command::Guard { request }) => orphan::guard(&request).await?,
+            Some(Command::Guard { exec }) => orphan::guard(&exec).await?,
         }
         Ok(0)
     }

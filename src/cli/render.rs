@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::{
-    log::lines::{Piece, plain},
-    wire::tool::{Problem, ProblemKind, Progress, RunResult, Status, TestCounts},
+    log::lines::plain,
+    wire::tool::{LineCounts, Problem, ProblemKind, Progress, RunResult, Status, TestCounts},
 };
 
 pub const RED: Style = AnsiColor::Red.on_default().bold();
@@ -15,35 +15,47 @@ const DIM: Style = Style::new().dimmed();
 
 /// The output if asked for, then the problems, the notes and the verdict.
 pub fn result(result: &RunResult, with_output: bool) -> String {
-    let mut text = String::new();
+    let mut lines = Vec::new();
     if with_output {
-        text.extend(result.output.iter().flat_map(|output| output.lines()).map(|line| piece(&Piece::line(line))));
-        if let Some(lines) = result.lines.as_ref().filter(|lines| lines.shown < lines.total) {
-            text += &(note(&format!("{} of {} lines shown.", lines.shown, lines.total)) + "\n");
+        lines.extend(result.output.iter().flat_map(|output| output.lines()).map(output_line));
+        if let Some(LineCounts { shown, total, .. }) = result.lines
+            && shown < total
+        {
+            lines.push(note(&format!("{shown} of {total} lines shown.")));
         }
     }
-    text.extend(result.problems.iter().map(problem));
+    lines.extend(result.problems.iter().map(problem));
     if !result.problems.is_empty() {
-        text.push('\n');
+        lines.push(String::new());
     }
-    text.extend(overview(result).iter().map(|line| plain(line) + "\n"));
-    text.extend(result.notes.iter().map(|line| note(line) + "\n"));
-    text.extend(result.log.iter().map(|path| note(&format!("The whole log: {path}")) + "\n"));
-    text + &verdict(result)
+    let mut suites: Vec<_> = result.failed_by_suite.iter().collect();
+    suites.sort();
+    lines.extend(suites.iter().map(|(suite, count)| format!("{}: {count} failed", plain(suite))));
+    if let Some(Progress { fixed, new, still_failing }) = result.progress {
+        lines.push(format!("progress: {fixed} fixed, {new} new, {still_failing} still failing"));
+    }
+    lines.extend(result.old_warnings.map(|count| format!("old warnings: {count}")));
+    lines.extend(result.rerun.iter().map(|command| format!("rerun all: {}", plain(command))));
+    lines.extend(result.notes.iter().map(|text| note(text)));
+    lines.extend(result.log.iter().map(|path| note(&format!("The whole log: {path}"))));
+    lines.push(verdict(result));
+    lines.join("\n")
 }
 
 pub fn heading(start: &RunResult) -> String {
     let command = start.command.as_deref().unwrap_or_default();
     let run = start.run.as_deref().unwrap_or_default();
-    format!("{BOLD}> {}{BOLD:#} {DIM}(run {run}){DIM:#}", plain(command))
+    format!("\n{BOLD}> {}{BOLD:#} {DIM}(run {run}){DIM:#}\n", plain(command))
 }
 
-pub fn piece(piece: &Piece) -> String {
-    let labels = [("[error]", RED), ("[warn]", YELLOW), ("[success]", GREEN)];
-    let coloured = labels
-        .iter()
-        .find_map(|(label, style)| Some(format!("{style}{label}{style:#}{}", piece.text.strip_prefix(label)?)));
-    coloured.unwrap_or(piece.text.clone()) + if piece.ends_line { "\n" } else { "" }
+pub fn output_line(line: &str) -> String {
+    let line = plain(line);
+    for (label, style) in [("[error]", RED), ("[warn]", YELLOW), ("[success]", GREEN)] {
+        if let Some(rest) = line.strip_prefix(label) {
+            return format!("{style}{label}{style:#}{rest}");
+        }
+    }
+    line
 }
 
 pub fn note(text: &str) -> String {
@@ -58,27 +70,14 @@ fn problem(problem: &Problem) -> String {
     let details = plain(&details.into_iter().flatten().collect::<Vec<_>>().join("  "));
     let count = problem.count.map(|count| format!("  ({count} times)")).unwrap_or_default();
     let new = if problem.new == Some(true) { "new " } else { "" };
-    let mut text = format!("\n{style}{new}{kind}{style:#} {BOLD}{details}{BOLD:#}{count}\n");
-    text.extend(problem.source.iter().map(|line| format!("  {DIM}>{DIM:#} {}\n", plain(line))));
-    text.extend(problem.message.lines().map(|line| format!("    {}\n", plain(line))));
+    let mut text = format!("\n{style}{new}{kind}{style:#} {BOLD}{details}{BOLD:#}{count}");
+    text.extend(problem.source.iter().map(|line| format!("\n  {DIM}>{DIM:#} {}", plain(line))));
+    text.extend(problem.message.lines().map(|line| format!("\n    {}", plain(line))));
     if !problem.also.is_empty() {
-        text += &format!("  {DIM}also:{DIM:#} {}\n", plain(&problem.also.join("  ")));
+        text += &format!("\n  {DIM}also:{DIM:#} {}", plain(&problem.also.join("  ")));
     }
-    text.extend(problem.rerun.iter().map(|command| format!("  {DIM}rerun:{DIM:#} {}\n", plain(command))));
+    text.extend(problem.rerun.iter().map(|command| format!("\n  {DIM}rerun:{DIM:#} {}", plain(command))));
     text
-}
-
-/// The lines on the run as a whole.
-fn overview(result: &RunResult) -> Vec<String> {
-    let mut lines: Vec<_> =
-        result.failed_by_suite.iter().map(|(suite, count)| format!("{suite}: {count} failed")).collect();
-    lines.sort();
-    if let Some(Progress { fixed, new, still_failing }) = result.progress {
-        lines.push(format!("progress: {fixed} fixed, {new} new, {still_failing} still failing"));
-    }
-    lines.extend(result.old_warnings.map(|count| format!("old warnings: {count}")));
-    lines.extend(result.rerun.iter().map(|command| format!("rerun all: {command}")));
-    lines
 }
 
 fn verdict(result: &RunResult) -> String {
@@ -93,5 +92,5 @@ fn verdict(result: &RunResult) -> String {
         format!(": {passed} passed, {failed} failed, {skipped} skipped{unfinished}")
     };
     let status = result.status.to_string().replace('_', " ");
-    format!("{style}{status}{style:#}{time}{}\n", result.tests.as_ref().map(counts).unwrap_or_default())
+    format!("{style}{status}{style:#}{time}{}", result.tests.as_ref().map(counts).unwrap_or_default())
 }

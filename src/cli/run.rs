@@ -3,10 +3,11 @@
 use std::{
     io::{self, IsTerminal, Write},
     pin::pin,
-    sync::{Arc, mpsc},
     thread,
     time::Duration,
 };
+
+use serde::Serialize;
 
 use super::{follow::Follower, render};
 use crate::{
@@ -28,14 +29,20 @@ Examples:
   sbt-mcp run --input 'Cart.total(Nil)' core/console
   sbt-mcp run --grep-pattern 'warn|error' compile";
 
-#[derive(clap::Args)]
+// As JSON, these are the arguments of the tool `sbt`.
+#[derive(clap::Args, Serialize)]
 pub struct Arguments {
     /// As typed in the sbt shell, quoted as one argument
     command: String,
+    // The caller stands in the checkout that is meant, so no note on worktrees is due.
+    #[arg(skip = ".")]
+    directory: String,
     #[arg(hide = true)]
+    #[serde(skip)]
     unquoted: Vec<String>,
     /// Print the tool's result as JSON
     #[arg(long)]
+    #[serde(skip)]
     json: bool,
     /// Show the last N lines; 0 shows all that fit [default: as the tool does, or all of them live on a terminal]
     #[arg(long, value_name = "N")]
@@ -43,9 +50,9 @@ pub struct Arguments {
     /// Show the lines that `grep -iE` would
     #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
     grep_pattern: Option<String>,
-    /// Keep the first N matches; 0 keeps all
-    #[arg(long, value_name = "N", default_value_t = SbtArguments::new("").head_lines)]
-    head_lines: u64,
+    /// Keep the first N matches; 0 keeps all, as does the default
+    #[arg(long, value_name = "N")]
+    head_lines: Option<u64>,
     /// Cancel the command after this long; 0 never does
     #[arg(long, value_name = "SECONDS", default_value_t = SbtArguments::new("").timeout)]
     timeout: u64,
@@ -60,6 +67,7 @@ pub struct Arguments {
     input: Option<String>,
     /// List the problems from the Nth on, when not all fit
     #[arg(long, value_name = "N")]
+    #[serde(skip)]
     from_problem: Option<u64>,
 }
 
@@ -69,21 +77,13 @@ pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
     anyhow::ensure!(arguments.unquoted.is_empty(), "quote the whole command, as in: {example}");
     let has_filter = arguments.tail_lines.is_some() || arguments.grep_pattern.is_some();
     let is_live = !arguments.json && io::stdout().is_terminal() && !has_filter;
-    let call = SbtArguments {
-        command: arguments.command,
-        // The caller stands in the checkout that is meant, so no note on worktrees is due.
-        directory: Some(".".into()),
-        tail_lines: arguments.tail_lines.unwrap_or(SbtArguments::new("").tail_lines),
-        grep_pattern: arguments.grep_pattern,
-        head_lines: arguments.head_lines,
-        timeout: arguments.timeout,
-        wait_for: arguments.wait_for,
-        changed_since: arguments.changed_since,
-        input: arguments.input,
-    };
-    let call = tools::begin_sbt(engine, call, arguments.from_problem);
+    let call = tools::begin_sbt(engine, &arguments, arguments.from_problem);
     let live = match &call {
-        Pending::Waiting(wait) if is_live => Some(show_live(wait.run.clone())),
+        Pending::Waiting(wait) if is_live => {
+            let run = wait.run.clone();
+            // On a thread of its own, so that a stopped terminal stalls nothing else.
+            Some(thread::spawn(move || show_live(&run)))
+        }
         _ => None,
     };
     let mut result = pin!(call.result(Duration::MAX));
@@ -94,14 +94,13 @@ pub async fn run(engine: &Engine, arguments: Arguments) -> anyhow::Result<u8> {
         Some(result) => result,
         None => result.await,
     };
-    let was_shown = live.is_some_and(|(done, thread)| {
-        drop(done);
-        thread.join().is_ok_and(|lines| Some(lines) >= result.lines.as_ref().map(|lines| lines.total))
+    let was_shown = live.is_some_and(|printer| {
+        printer.thread().unpark();
+        printer.join().is_ok_and(|lines| Some(lines) >= result.lines.as_ref().map(|lines| lines.total))
     });
-    let text =
-        if arguments.json { format!("{}\n", tools::to_json(&result)) } else { render::result(&result, !was_shown) };
+    let text = if arguments.json { tools::to_json(&result).to_string() } else { render::result(&result, !was_shown) };
     // The verdict stands even if nobody reads it, as after `| head`.
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let _ = writeln!(anstream::stdout(), "{text}");
     Ok(exit_code(result.status))
 }
 
@@ -113,31 +112,29 @@ pub async fn until_terminated<T>(work: impl Future<Output = T>) -> io::Result<Op
     })
 }
 
-/// Prints the log as it grows until the sender is dropped, and counts its lines. A stopped terminal stalls only this.
-fn show_live(run: Arc<Run>) -> (mpsc::Sender<()>, thread::JoinHandle<u64>) {
-    let (done, is_done) = mpsc::channel();
-    let thread = thread::spawn(move || {
-        let mut log = Follower::new(&store::folder(&run.root).join(format!("{}.log", run.id)));
-        let mut count = 0;
-        let mut rounds = 0;
-        loop {
-            let is_last = is_done.recv_timeout(Duration::from_millis(50)) != Err(mpsc::RecvTimeoutError::Timeout);
-            let _ = log.read(|piece| {
-                count += u64::from(piece.ends_line);
-                write!(anstream::stdout(), "{}", render::piece(&piece))
-            });
-            rounds += 1;
-            if is_last {
-                return count;
-            } else if count == 0
-                && rounds == 40
-                && let Some(waiting) = run.state().waiting
-            {
-                anstream::eprintln!("{}", render::note(&waiting));
-            }
+/// Prints the log as it grows until the run has ended, and counts its lines.
+fn show_live(run: &Run) -> u64 {
+    let mut log = Follower::new(&store::folder(&run.root).join(format!("{}.log", run.id)));
+    let mut count = 0;
+    for round in 0_u64.. {
+        let state = run.state();
+        let _ = log.read(|line| {
+            count += 1;
+            writeln!(anstream::stdout(), "{}", render::output_line(line))
+        });
+        if state.has_ended {
+            break;
         }
-    });
-    (done, thread)
+        // After two seconds with nothing to show, it says what the run waits for.
+        if count == 0
+            && round == 40
+            && let Some(waiting) = state.waiting
+        {
+            anstream::eprintln!("{}", render::note(&waiting));
+        }
+        thread::park_timeout(Duration::from_millis(50));
+    }
+    count
 }
 
 fn exit_code(status: Status) -> u8 {

@@ -2,23 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::anyhow;
+
 use crate::{
     config::Config,
     process::scan::{self, ProcessInfo},
 };
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "Cannot start sbt: {0} is not an executable file or not on PATH. Install sbt, or name its launcher with --sbt."
-)]
-pub struct NoLauncher(PathBuf);
-
 /// `--sbt`, else the build's own script, else `sbt` on PATH.
-pub fn launcher(config: &Config, root: &Path) -> Result<PathBuf, NoLauncher> {
+pub fn launcher(config: &Config, root: &Path) -> anyhow::Result<PathBuf> {
     let own =
         || ["sbt", "sbtx", "build/sbt"].iter().map(|name| root.join(name)).find(|path| which::which(path).is_ok());
     let name = config.sbt.clone().or_else(own).unwrap_or("sbt".into());
-    which::which(&name).map_err(|_| NoLauncher(name))
+    which::which(&name).map_err(|_| {
+        anyhow!("Cannot start sbt: {} is not an executable file or not on PATH. Install sbt, or name its launcher with --sbt.", name.display())
+    })
 }
 
 /// The shell line with which a person starts sbt for this build.

@@ -2,16 +2,16 @@
 
 use std::{
     fs::TryLockError,
-    io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
+use anyhow::{Result, bail, ensure};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    launcher::{NoLauncher, launcher, sbt_in, start_line},
+    launcher::{sbt_in, start_line},
     own::OwnSlot,
 };
 use crate::{
@@ -20,8 +20,8 @@ use crate::{
     log::{clip, store},
     process::scan::{self, ProcessInfo},
     sbt::{
-        client::{AttachError, Client},
-        discovery::{self, Endpoint},
+        client::Client,
+        discovery::{self, AttachError},
         message,
     },
 };
@@ -38,55 +38,24 @@ pub struct Link {
     /// The version of an sbt that we have started, until a result has said so.
     pub started: Option<String>,
     root_inode: Option<u64>,
+    /// The latest, even if its connection has closed.
     client: Option<Arc<Client>>,
-    /// Our child has answered before, so it is not merely booting.
-    own_has_served: bool,
-    /// A copied `active.json` and the tree that it serves, so that we disturb that server only once.
-    foreign: Option<(Box<Endpoint>, PathBuf)>,
+    /// Why the last attempt failed. If it found another tree's server, we do not disturb that one again.
+    last_error: Option<AttachError>,
 }
 
+/// An sbt of ours ended before it served, and what it printed tells why. Every other error here is just a message.
 #[derive(Debug, thiserror::Error)]
-pub enum LinkError {
-    #[error(transparent)]
-    Attach(#[from] AttachError),
-    #[error(
-        "sbt server is not running in {0}{1}. Start it in a terminal and leave it open: `{2}`. Or run sbt-mcp with --autostart."
-    )]
-    NotRunning(PathBuf, String, String),
-    #[error(
-        "sbt server is not running in {0}{1}. An sbt there (process {2}) has announced no server. If it is booting, \
-         call again shortly. If it is at a prompt, or project/target was deleted, the user has to restart it."
-    )]
-    Unannounced(PathBuf, String, i32),
-    #[error(
-        "sbt server is not running: waited {0} s for {1}, and will not start a second one. \
-         That sbt may be at a prompt or in batch mode: look at its terminal, or end it."
-    )]
-    Obstructed(u64, String),
-    #[error(transparent)]
-    NoLauncher(#[from] NoLauncher),
-    #[error("Cannot start sbt: {0}.")]
-    Spawn(#[from] io::Error),
+pub enum BootFailure {
     #[error("sbt exited while starting. Mend the cause and call again.")]
     Exited,
     #[error("sbt did not start within {0} s and was ended. Raise --autostart-timeout if it needs longer.")]
     TooSlow(u64),
-    #[error("sbt exited during the reboot. Its terminal shows why.")]
-    Gone,
 }
 
 impl Link {
     pub fn new(root: &Path, config: Arc<Config>, own: OwnSlot) -> Self {
-        Self {
-            root: root.to_owned(),
-            config,
-            own,
-            started: None,
-            root_inode: None,
-            client: None,
-            own_has_served: false,
-            foreign: None,
-        }
+        Self { root: root.to_owned(), config, own, started: None, root_inode: None, client: None, last_error: None }
     }
 
     pub fn open_client(&self) -> Option<Arc<Client>> {
@@ -98,8 +67,9 @@ impl Link {
         self.client.as_ref().is_some_and(|client| client.is_ours)
     }
 
-    /// It can be dropped at any time: a boot goes on, and the next call waits for it.
-    pub async fn connect(&mut self, may_start: bool, progress: impl Fn(String)) -> Result<Arc<Client>, LinkError> {
+    /// Attaches to the build's server. With `may_start` and autostart, it waits for one to appear, and starts one unless
+    /// somebody else is already at it. It can be dropped at any time: a boot goes on, and the next call waits for it.
+    pub async fn connect(&mut self, may_start: bool, progress: impl Fn(String)) -> Result<Arc<Client>> {
         let root_inode = inode(&self.root);
         if std::mem::replace(&mut self.root_inode, root_inode) != root_inode {
             self.end_own(false).await;
@@ -107,30 +77,61 @@ impl Link {
         if let Some(client) = self.open_client() {
             return Ok(client);
         }
-        let error = match self.attach().await {
-            Ok(client) => return Ok(client),
-            Err(error) => error,
-        };
-        let is_ours_at_fault = matches!(error, AttachError::Unresponsive(_)) && self.own.running().is_some();
-        if !error.means_no_server() && !is_ours_at_fault {
-            return Err(error.into());
+        let may_start = may_start && self.config.autostart;
+        let limit = self.config.boot_timeout();
+        let began = Instant::now();
+        let lock = may_start.then(|| store::create(&self.root, "start.lock"));
+        let mut child = self.own.running();
+        let mut obstacle = "another sbt-mcp to start sbt".to_owned();
+        while began.elapsed() < limit {
+            // Without a lock file, as on a full disk, the look at other processes has to do.
+            let is_our_turn =
+                !matches!(&lock, Some(Ok(lock)) if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)));
+            let error = match self.attach().await {
+                Ok(client) => return Ok(client),
+                Err(error) => error,
+            };
+            let is_ours_at_fault = matches!(error, AttachError::Unresponsive(_)) && child.is_some();
+            ensure!(error.means_no_server() || is_ours_at_fault, error);
+            // An sbt of ours that has served before is not merely booting, so it is of no more use.
+            if self.is_ours() {
+                self.end_own(false).await;
+                child = None;
+            }
+            ensure!(may_start, self.explain_absence(&error));
+            if child.take_if(|child| !child.tree.is_running()).is_some_and(|ended| !ended.found_other_server()) {
+                bail!(BootFailure::Exited);
+            }
+            if child.is_none() && is_our_turn {
+                match sbt_in(&self.root) {
+                    Some(other) => {
+                        obstacle = format!("the sbt in this folder (process {}) to open its server", other.pid)
+                    }
+                    None => child = Some(self.own.spawn(&self.config, &self.root)?),
+                }
+            }
+            progress(match &child {
+                Some(child) => format!("booting sbt {}", clip(&child.last_line(), 120)).trim_end().to_owned(),
+                None => format!("waiting for {obstacle}"),
+            });
+            sleep(POLL_INTERVAL * if child.is_some() { 1 } else { 3 }).await;
         }
-        if self.own_has_served {
-            self.end_own(false).await;
-        }
-        if !may_start || !self.config.autostart {
-            return Err(self.not_running(&error));
-        }
-        self.boot(progress).await
+        let seconds = limit.as_secs();
+        ensure!(
+            child.is_some(),
+            "sbt server is not running: waited {seconds} s for {obstacle}, and will not start a second one. \
+             That sbt may be at a prompt or in batch mode: look at its terminal, or end it."
+        );
+        self.end_own(false).await;
+        bail!(BootFailure::TooSlow(seconds))
     }
 
     /// Lets go of the server, and ends it if it is ours. With `restart`, the next is started but not waited for.
     pub async fn end_own(&mut self, restart: bool) {
         self.own.end().await;
         self.client.take().inspect(|client| client.connection.hang_up());
-        self.own_has_served = false;
         if restart {
-            let _ = timeout(POLL_INTERVAL, Box::pin(self.boot(drop))).await;
+            let _ = timeout(POLL_INTERVAL, Box::pin(self.connect(true, drop))).await;
         }
     }
 
@@ -156,101 +157,69 @@ impl Link {
     }
 
     /// Waits for the server that `old` was connected to. The caller sets the limit.
-    pub async fn await_reboot(&mut self, old: &Client) -> Result<Arc<Client>, LinkError> {
+    pub async fn await_reboot(&mut self, old: &Client) -> Result<Arc<Client>> {
         loop {
             sleep(POLL_INTERVAL).await;
-            if discovery::discover(&self.root).is_ok_and(|now| now.announced != old.endpoint.announced) {
+            if self.announced().is_some_and(|announced| announced != old.endpoint.announced) {
                 match self.attach().await {
                     Err(AttachError::NotRunning) => {}
                     attached => return Ok(attached?),
                 }
             }
             if self.process(old).is_none() {
-                return Err(if old.is_ours { LinkError::Exited } else { LinkError::Gone });
+                ensure!(old.is_ours, "sbt exited during the reboot. Its terminal shows why.");
+                bail!(BootFailure::Exited);
             }
         }
     }
 
     /// Returns whether the server has gone. The next call must not take a dying JVM for one that is booting.
     pub async fn await_shutdown(&mut self, old: &Client) -> bool {
-        let deadline = Instant::now() + SHUTDOWN_LIMIT;
-        let is_announced = || discovery::discover(&self.root).is_ok();
-        while self.process(old).is_some() && (!old.is_ours || is_announced()) {
-            if Instant::now() >= deadline {
-                return !is_announced();
+        let has_gone = async {
+            while self.process(old).is_some() && (!old.is_ours || self.announced().is_some()) {
+                sleep(POLL_INTERVAL).await;
             }
-            sleep(POLL_INTERVAL).await;
+        };
+        if timeout(SHUTDOWN_LIMIT, has_gone).await.is_err() {
+            return self.announced().is_none();
         }
         self.end_own(false).await;
         true
     }
 
+    /// When the server that `active.json` names was announced.
+    fn announced(&self) -> Option<SystemTime> {
+        Some(discovery::discover(&self.root).ok()?.announced)
+    }
+
     async fn attach(&mut self) -> Result<Arc<Client>, AttachError> {
-        self.client = None;
-        if let Some((endpoint, tree)) = self.foreign.clone()
-            && discovery::discover(&self.root).is_ok_and(|now| now == *endpoint)
+        if let Some(error @ AttachError::OtherTree(_, announced)) = &self.last_error
+            && self.announced() == Some(*announced)
         {
-            return Err(AttachError::OtherTree(endpoint, tree));
+            return Err(error.clone());
         }
-        let attached = Client::attach(&self.root).await;
-        if let Err(AttachError::OtherTree(endpoint, tree)) = &attached {
-            self.foreign = Some((endpoint.clone(), tree.clone()));
-        }
-        let mut client = attached?;
+        let mut client = Client::attach(&self.root).await.inspect_err(|error| self.last_error = Some(error.clone()))?;
         // Over TCP nothing names the server's process, and ours is assumed.
         let peer = client.connection.peer;
         client.is_ours = self.own.running().is_some_and(|child| peer.is_none_or(|pid| child.tree.contains(pid)));
-        if client.is_ours && !self.own_has_served {
-            self.own_has_served = true;
+        if client.is_ours && !self.is_ours() {
             self.started = Some(client.version.clone());
         }
         Ok(self.client.insert(Arc::new(client)).clone())
     }
 
-    /// Waits for a server to appear, and starts one unless somebody else is already at it.
-    async fn boot(&mut self, progress: impl Fn(String)) -> Result<Arc<Client>, LinkError> {
-        let limit = self.config.boot_timeout();
-        let deadline = Instant::now() + limit;
-        // Without a lock file, as on a full disk, the look at other processes has to do.
-        let lock = store::create(&self.root, "start.lock").ok();
-        let mut child = self.own.running();
-        let mut obstacle = "another sbt-mcp to start sbt".to_owned();
-        while Instant::now() < deadline {
-            let has_lock = !lock.as_ref().is_some_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)));
-            match self.attach().await {
-                Err(error) if error.means_no_server() => {}
-                Err(AttachError::Unresponsive(_)) if child.is_some() => {}
-                attached => return Ok(attached?),
-            }
-            if child.take_if(|child| !child.tree.is_running()).is_some_and(|ended| !ended.found_other_server()) {
-                return Err(LinkError::Exited);
-            }
-            if child.is_none() && has_lock {
-                match sbt_in(&self.root) {
-                    Some(other) => {
-                        obstacle = format!("the sbt in this folder (process {}) to open its server", other.pid)
-                    }
-                    None => child = Some(self.own.spawn(launcher(&self.config, &self.root)?, &self.root)?),
-                }
-            }
-            progress(match &child {
-                Some(child) => format!("booting sbt {}", clip(&child.last_line(), 120)).trim_end().to_owned(),
-                None => format!("waiting for {obstacle}"),
-            });
-            sleep(POLL_INTERVAL * if child.is_some() { 1 } else { 3 }).await;
-        }
-        if child.is_none() {
-            return Err(LinkError::Obstructed(limit.as_secs(), obstacle));
-        }
-        self.end_own(false).await;
-        Err(LinkError::TooSlow(limit.as_secs()))
-    }
-
-    fn not_running(&self, error: &AttachError) -> LinkError {
+    fn explain_absence(&self, error: &AttachError) -> String {
         let reason = if matches!(error, AttachError::OtherTree(..)) { format!(" ({error})") } else { String::new() };
-        match sbt_in(&self.root) {
-            Some(other) => LinkError::Unannounced(self.root.clone(), reason, other.pid),
-            None => LinkError::NotRunning(self.root.clone(), reason, start_line(&self.config, &self.root)),
-        }
+        let advice = match sbt_in(&self.root) {
+            Some(ProcessInfo { pid, .. }) => format!(
+                "An sbt there (process {pid}) has announced no server. If it is booting, call again shortly. \
+                 If it is at a prompt, or project/target was deleted, the user has to restart it."
+            ),
+            None => format!(
+                "Start it in a terminal and leave it open: `{}`. Or run sbt-mcp with --autostart.",
+                start_line(&self.config, &self.root)
+            ),
+        };
+        format!("sbt server is not running in {}{reason}. {advice}", self.root.display())
     }
 }

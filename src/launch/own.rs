@@ -10,7 +10,9 @@ use std::{
 
 use tokio::{sync::watch, time::timeout};
 
+use super::launcher::launcher;
 use crate::{
+    config::Config,
     files::inode,
     log::clip,
     process::tree::{Launch, Output, ProcessTree},
@@ -20,7 +22,7 @@ use crate::{
 
 const KEPT_LINES: usize = 400;
 
-/// Holds the latest sbt that we started. The build's task, which can end that at any time, shares it with the call.
+/// Holds the latest sbt that we started. A call shares it with the task that owns the build, which may end that sbt.
 #[derive(Clone, Default)]
 pub struct OwnSlot(Arc<Mutex<Option<Arc<OwnSbt>>>>);
 
@@ -29,7 +31,7 @@ pub struct OwnSbt {
     root: PathBuf,
     root_inode: Option<u64>,
     logs: Logs,
-    output: watch::Sender<Printed>,
+    printed: watch::Sender<Printed>,
 }
 
 #[derive(Default)]
@@ -42,20 +44,21 @@ struct Printed {
 }
 
 impl OwnSlot {
-    pub fn spawn(&self, launcher: PathBuf, root: &Path) -> io::Result<Arc<OwnSbt>> {
+    pub fn spawn(&self, config: &Config, root: &Path) -> anyhow::Result<Arc<OwnSbt>> {
         let dialect = Dialect::of(&declared_version(root).unwrap_or_default());
-        let (tree, printed) = ProcessTree::spawn(Launch {
-            program: launcher,
+        let (tree, output) = ProcessTree::spawn(Launch {
+            program: launcher(config, root)?,
             arguments: dialect.launcher_arguments().iter().map(|argument| argument.to_string()).collect(),
             directory: root.to_owned(),
             // Either would make it a client of another server, or a server that waits for such a client.
             environment: vec![("SBT_TERMINAL_PROPS".into(), None), ("SBT_NATIVE_CLIENT".into(), None)],
             hold_stdin: false,
-        })?;
-        let output = watch::Sender::default();
+        })
+        .map_err(|error| anyhow::anyhow!("Cannot start sbt: {error}."))?;
+        let printed = watch::Sender::default();
         let logs = Logs::new(root, dialect);
-        let child = Arc::new(OwnSbt { tree, root: root.to_owned(), root_inode: inode(root), logs, output });
-        tokio::spawn(relay(printed, Arc::downgrade(&child)));
+        let child = Arc::new(OwnSbt { tree, root: root.to_owned(), root_inode: inode(root), logs, printed });
+        tokio::spawn(relay(output, Arc::downgrade(&child)));
         *self.0.lock().unwrap() = Some(child.clone());
         Ok(child)
     }
@@ -73,17 +76,16 @@ impl OwnSlot {
 
     /// Forgets its output so far, so that what it says next stands alone.
     pub fn forget_output(&self) {
-        self.latest().inspect(|child| child.output.send_modify(|output| output.lines.clear()));
+        self.latest().inspect(|child| child.printed.send_modify(|printed| printed.lines.clear()));
     }
 
     /// What it printed last, if it has exited or is about to.
     pub async fn last_words(&self) -> Vec<String> {
         let Some(child) = self.latest() else { return Vec::new() };
-        let end = async { child.output.subscribe().wait_for(|output| output.has_ended).await.is_ok() };
-        if timeout(Duration::from_secs(2), end).await.is_ok() {
-            child.output.borrow().lines.clone().into()
-        } else {
-            Vec::new()
+        let mut printed = child.printed.subscribe();
+        match timeout(Duration::from_secs(2), printed.wait_for(|printed| printed.has_ended)).await {
+            Ok(Ok(printed)) => printed.lines.clone().into(),
+            _ => Vec::new(),
         }
     }
 
@@ -94,7 +96,7 @@ impl OwnSlot {
 
 impl OwnSbt {
     pub fn found_other_server(&self) -> bool {
-        self.output.borrow().found_other_server
+        self.printed.borrow().found_other_server
     }
 
     /// Given time to end by itself, sbt would make the folder again for its log.
@@ -107,32 +109,32 @@ impl OwnSbt {
     /// When it last ran anyone's command. `None` while it runs one.
     pub fn idle_since(&self) -> Option<SystemTime> {
         // An old server has no log of its own, but prints every client's output.
-        if self.logs.is_busy() { None } else { self.logs.last_written().or(self.output.borrow().last_line_at) }
+        if self.logs.is_busy() { None } else { self.logs.last_written().or(self.printed.borrow().last_line_at) }
     }
 
     pub fn last_line(&self) -> String {
-        self.output.borrow().lines.back().cloned().unwrap_or_default()
+        self.printed.borrow().lines.back().cloned().unwrap_or_default()
     }
 }
 
-async fn relay(mut printed: Output, child: Weak<OwnSbt>) {
-    while let Some((pieces, child)) = printed.read().await.zip(child.upgrade()) {
+async fn relay(mut output: Output, child: Weak<OwnSbt>) {
+    while let Some((pieces, child)) = output.read().await.zip(child.upgrade()) {
         for piece in pieces {
-            child.output.send_modify(|output| {
+            child.printed.send_modify(|printed| {
                 if piece.text.contains("another instance of sbt running") {
-                    output.found_other_server = true;
+                    printed.found_other_server = true;
                     child.tree.cut_lifeline();
                 }
-                if output.lines.len() == KEPT_LINES {
-                    output.lines.pop_front();
+                if printed.lines.len() == KEPT_LINES {
+                    printed.lines.pop_front();
                 }
-                output.lines.push_back(clip(&piece.text, 2000));
-                output.last_line_at = Some(SystemTime::now());
+                printed.lines.push_back(clip(&piece.text, 2000));
+                printed.last_line_at = Some(SystemTime::now());
             });
             let _ = STDERR.try_send(piece.text);
         }
     }
-    child.upgrade().inspect(|child| child.output.send_modify(|output| output.has_ended = true));
+    child.upgrade().inspect(|child| child.printed.send_modify(|printed| printed.has_ended = true));
 }
 
 /// A host may never read our stderr, so a thread does the writing, and lines are dropped when it is stuck.

@@ -1,7 +1,6 @@
 //! Looks at other processes. This is all that differs between Linux and macOS, and `sysinfo` has a half for each.
 
 use std::{
-    collections::HashSet,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -25,16 +24,14 @@ impl ProcessInfo {
 
 /// `None` unless it is running.
 pub fn describe(pid: i32) -> Option<ProcessInfo> {
-    descriptions(ProcessesToUpdate::Some(&[Pid::from_u32(pid.cast_unsigned())])).pop()
+    descriptions(ProcessesToUpdate::Some(&[to_sysinfo(pid)])).pop()
 }
 
 /// The variables that a process was started with. Empty if they cannot be read.
 pub fn environment(pid: i32) -> Vec<(String, String)> {
-    let mut system = System::new();
-    let pid = Pid::from_u32(pid.cast_unsigned());
-    let details = no_details().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
-    let entries = system.process(pid).into_iter().flat_map(Process::environ);
+    let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    let system = look_at(ProcessesToUpdate::Some(&[to_sysinfo(pid)]), details);
+    let entries = living(&system).flat_map(Process::environ);
     entries
         .filter_map(|entry| entry.to_str()?.split_once('='))
         .map(|(name, value)| (name.into(), value.into()))
@@ -48,18 +45,14 @@ pub fn working_in(folder: &Path) -> Vec<ProcessInfo> {
     all
 }
 
-/// What a process started, directly or not.
-pub fn descendants(pid: i32) -> Vec<ProcessInfo> {
-    descriptions(ProcessesToUpdate::Some(&Tree::below(pid.cast_unsigned()).members))
+/// What a process started, directly or not. For a session's leader that includes orphans.
+pub fn descendants(leader: i32) -> Vec<ProcessInfo> {
+    tree_below(leader).into_iter().filter_map(describe).collect()
 }
 
 fn descriptions(which: ProcessesToUpdate) -> Vec<ProcessInfo> {
-    let mut system = System::new();
-    system.refresh_processes_specifics(
-        which,
-        true,
-        no_details().with_cwd(UpdateKind::Always).with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always),
-    );
+    let always = UpdateKind::Always;
+    let system = look_at(which, ProcessRefreshKind::nothing().with_cwd(always).with_cmd(always).with_exe(always));
     let describe = |process: &Process| ProcessInfo {
         pid: process.pid().as_u32().cast_signed(),
         directory: process.cwd().map(Path::to_owned),
@@ -67,45 +60,40 @@ fn descriptions(which: ProcessesToUpdate) -> Vec<ProcessInfo> {
         age: Duration::from_secs(process.run_time()),
         command: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
     };
-    system.processes().values().filter(|process| is_alive(process)).map(describe).collect()
+    living(&system).map(describe).collect()
 }
 
-/// What a process started, directly or not, at one moment. For a session's leader that includes orphans.
-pub struct Tree {
-    system: System,
-    members: Vec<Pid>,
-}
-
-impl Tree {
-    pub fn below(leader: u32) -> Self {
-        let mut system = System::new();
-        let leader = Pid::from_u32(leader);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, no_details());
-        let all = system.processes();
-        let mut members: HashSet<Pid> =
-            all.keys().copied().filter(|pid| all[pid].session_id() == Some(leader)).chain([leader]).collect();
-        while let Some(child) = all
-            .values()
-            .find(|process| !members.contains(&process.pid()) && process.parent().is_some_and(|p| members.contains(&p)))
-        {
-            members.insert(child.pid());
-        }
-        members.remove(&leader);
-        Self { system, members: members.into_iter().collect() }
+/// The ids of the same processes.
+pub fn tree_below(leader: i32) -> Vec<i32> {
+    let system = look_at(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+    let leader = to_sysinfo(leader);
+    let mut members = vec![leader];
+    while let Some(found) = system.processes().values().find(|process| {
+        let is_child = process.parent().is_some_and(|parent| members.contains(&parent));
+        !members.contains(&process.pid()) && (is_child || process.session_id() == Some(leader))
+    }) {
+        members.push(found.pid());
     }
-
-    /// One that has ended is forgotten, so that a new process with its id is never taken for it.
-    pub fn living(&mut self) -> Vec<nix::unistd::Pid> {
-        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&self.members), true, no_details());
-        self.members.retain(|pid| self.system.process(*pid).is_some_and(is_alive));
-        self.members.iter().map(|pid| nix::unistd::Pid::from_raw(pid.as_u32().cast_signed())).collect()
-    }
+    members[1..].iter().map(|pid| pid.as_u32().cast_signed()).collect()
 }
 
-fn no_details() -> ProcessRefreshKind {
-    ProcessRefreshKind::nothing().without_tasks()
+pub fn is_running(pid: i32) -> bool {
+    living(&look_at(ProcessesToUpdate::Some(&[to_sysinfo(pid)]), ProcessRefreshKind::nothing())).next().is_some()
 }
 
-fn is_alive(process: &Process) -> bool {
-    !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead)
+fn look_at(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
+    let mut system = System::new();
+    system.refresh_processes_specifics(which, true, details.without_tasks());
+    system
+}
+
+fn living(system: &System) -> impl Iterator<Item = &Process> {
+    system
+        .processes()
+        .values()
+        .filter(|process| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead))
+}
+
+fn to_sysinfo(pid: i32) -> Pid {
+    Pid::from_u32(pid.cast_unsigned())
 }

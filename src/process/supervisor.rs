@@ -34,7 +34,7 @@ const WATCHDOG: &str = "trap '' TERM; read -r _; kill -s TERM 0; sleep 2; kill -
 /// Returns the program's exit code, as a shell would give it.
 pub async fn supervise(program: OsString, arguments: Vec<OsString>, hold_stdin: bool) -> io::Result<u8> {
     // In a session of our own, a signal to the parent's process group or terminal misses us.
-    setsid()?;
+    let session = setsid()?;
     // A descendant that detaches itself then becomes our child, and so stays in the tree.
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true)?;
@@ -53,19 +53,24 @@ pub async fn supervise(program: OsString, arguments: Vec<OsString>, hold_stdin: 
     };
 
     // Listed before any signal, while those that left the group can still be traced through their parents.
-    let mut tree = scan::Tree::below(std::process::id());
+    let mut tree = scan::tree_below(session.as_raw());
+    // One that has ended is forgotten, so that a new process with its id is never taken for it.
+    let mut living = || -> Vec<Pid> {
+        tree.retain(|pid| scan::is_running(*pid));
+        tree.iter().copied().map(Pid::from_raw).collect()
+    };
     let signal_all = |pids: Vec<Pid>, signal| {
         let _ = killpg(group, signal);
         for stray in pids.into_iter().filter(|pid| getpgid(Some(*pid)) != Ok(group)) {
             let _ = kill(stray, signal);
         }
     };
-    signal_all(tree.living(), if is_urgent { Signal::SIGKILL } else { Signal::SIGTERM });
+    signal_all(living(), if is_urgent { Signal::SIGKILL } else { Signal::SIGTERM });
     let deadline = Instant::now() + TERM_GRACE;
-    while tree.living().iter().any(|pid| *pid != group) && Instant::now() < deadline {
+    while living().iter().any(|pid| *pid != group) && Instant::now() < deadline {
         sleep(Duration::from_millis(20)).await;
     }
-    signal_all(tree.living(), Signal::SIGKILL);
+    signal_all(living(), Signal::SIGKILL);
     let status = child.wait().await?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }

@@ -3,13 +3,12 @@
 use std::{
     io::{self, PipeWriter, Write},
     path::PathBuf,
-    process::ExitStatus,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use nix::unistd::{Pid, getsid};
-use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, sync::watch};
+use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, sync::SetOnce};
 
 use super::{OWN_EXECUTABLE, supervisor};
 use crate::log::lines::{LineSplitter, Piece};
@@ -19,7 +18,7 @@ pub struct ProcessTree {
     /// The supervisor's stdin.
     lifeline: Mutex<Option<PipeWriter>>,
     session: Option<Pid>,
-    exit: watch::Receiver<Option<ExitStatus>>,
+    exit_code: Arc<SetOnce<i32>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,19 +53,21 @@ impl ProcessTree {
         // One pipe for both streams keeps their order.
         let (printed, stdout) = io::pipe()?;
         let mut child = command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stdout).spawn()?;
-        let (exited, exit) = watch::channel(None);
+        let exit_code = Arc::new(SetOnce::new());
+        let report = exit_code.clone();
         let session = child.id().map(|pid| Pid::from_raw(pid.cast_signed()));
-        tokio::spawn(async move { exited.send(Some(child.wait().await.unwrap_or_default())) });
+        tokio::spawn(async move { report.set(child.wait().await.unwrap_or_default().code().unwrap_or(1)) });
         let output = Output { pipe: pipe::Receiver::from_owned_fd(printed.into())?, splitter: LineSplitter::default() };
-        Ok((Self { lifeline: Mutex::new(Some(lifeline)), session, exit }, output))
+        Ok((Self { lifeline: Mutex::new(Some(lifeline)), session, exit_code }, output))
     }
 
     pub fn is_running(&self) -> bool {
-        self.exit.borrow().is_none()
+        !self.exit_code.initialized()
     }
 
-    pub async fn exited(&self) -> Option<ExitStatus> {
-        *self.exit.clone().wait_for(Option::is_some).await.ok()?
+    /// Returns the program's exit code.
+    pub async fn exited(&self) -> i32 {
+        *self.exit_code.wait().await
     }
 
     pub fn contains(&self, pid: i32) -> bool {

@@ -52,6 +52,6 @@ pub async fn follow(
         }
         run.flush();
     }
-    let code = tree.exited().await.and_then(|status| status.code()).unwrap_or(1);
+    let code = tree.exited().await;
     stop.map_or(Ok(code), Err)
 }

@@ -1,40 +1,40 @@
 //! Finds the root of the build that a folder belongs to.
 
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
+use anyhow::anyhow;
+
 use crate::files::entries;
 
-#[derive(Debug, thiserror::Error)]
-pub enum RootError {
-    #[error("`directory` {0} cannot be opened: {1}. Give the folder that holds build.sbt.")]
-    Unreadable(PathBuf, io::Error),
-    #[error(
-        "No sbt build at or above {0}: its checkout has no project/build.properties or .sbt file there. \
-         Set `directory` (or --directory) to the folder that holds build.sbt.{1}"
-    )]
-    NoBuild(PathBuf, String),
-}
-
 /// The nearest folder with `project/build.properties`, else the topmost with a `.sbt` file, inside the git checkout.
-pub fn find(directory: &Path) -> Result<PathBuf, RootError> {
-    let start = fs::canonicalize(directory).map_err(|error| RootError::Unreadable(directory.into(), error))?;
+pub fn find(directory: &Path) -> anyhow::Result<PathBuf> {
+    let start = fs::canonicalize(directory).map_err(|error| {
+        anyhow!("`directory` {} cannot be opened: {error}. Give the folder that holds build.sbt.", directory.display())
+    })?;
     let top = checkout(&start);
     let folders = || start.ancestors().take_while(|folder| top.is_none_or(|top| folder.starts_with(top)));
     // Editors leave a `project/project/build.properties`, which does not make `project` a build of its own.
     let is_meta_build = |folder: &Path| folder.ends_with("project") && folder.join("build.properties").is_file();
     let nearest = folders().find(|folder| has_properties(folder) && !is_meta_build(folder));
     let root = nearest.or_else(|| folders().filter(|folder| has_sbt_file(folder)).last());
-    root.map(Path::to_owned).ok_or_else(|| RootError::NoBuild(start.clone(), builds_below(&start)))
+    root.map(Path::to_owned).ok_or_else(|| {
+        anyhow!(
+            "No sbt build at or above {}: its checkout has no project/build.properties or .sbt file there. \
+             Set `directory` (or --directory) to the folder that holds build.sbt.{}",
+            start.display(),
+            builds_below(&start)
+        )
+    })
 }
 
 /// Whether a call that names no directory could have meant another checkout of this repository.
 pub fn has_other_worktrees(root: &Path) -> bool {
     let Some(git) = checkout(root).map(|top| top.join(".git")) else { return false };
     let is_linked = fs::read_to_string(&git).is_ok_and(|link| link.contains("/worktrees/"));
-    is_linked || fs::read_dir(git.join("worktrees")).is_ok_and(|mut entries| entries.next().is_some())
+    is_linked || entries(&git.join("worktrees")).next().is_some()
 }
 
 /// The top of the git checkout that holds `folder`.
@@ -55,8 +55,8 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 fn builds_below(folder: &Path) -> String {
-    let builds: Vec<_> = entries(folder).filter(|path| has_properties(path)).take(3).collect();
-    builds.iter().map(|path| format!(" There is one in {}.", path.display())).collect()
+    let builds = entries(folder).filter(|path| has_properties(path)).take(3);
+    builds.map(|path| format!(" There is one in {}.", path.display())).collect()
 }
 
 #[cfg(test)]

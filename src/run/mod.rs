@@ -5,5 +5,5 @@ mod replied;
 mod state;
 
 pub use record::{Run, Snapshot};
-pub use replied::{Replied, Skip};
-pub use state::{Alert, RunState};
+pub use replied::Skip;
+pub use state::RunState;

@@ -60,11 +60,11 @@ struct Record {
 
 /// A run at one moment.
 pub struct Snapshot {
-    /// All but `problems`, `output`, `lines` and `log`.
+    /// All but `output`, `lines` and `log`.
     pub result: RunResult,
+    /// What was left out of `problems`.
     pub page: Page,
     pub log: LogView,
-    pub state: RunState,
 }
 
 impl Run {
@@ -76,7 +76,7 @@ impl Run {
     pub fn new(root: &Path, command: &str, timeout: Option<Duration>) -> Self {
         let id: String = (0..store::RUN_ID_LENGTH).map(|_| fastrand::digit(36)).collect();
         let log = LogFile::create(root, &id);
-        // Only a reader's glance can hold the lock on a file this new.
+        // This cannot wait long: others lock a journal only for a moment, to see whether its run goes on.
         let journal = store::create(root, &format!("{id}.jsonl")).ok().filter(|file| file.lock().is_ok());
         let run = Self {
             id,
@@ -179,7 +179,7 @@ impl Run {
     pub fn flush(&self) {
         let mut record = self.record();
         record.log.flush();
-        // This is no news to wake anyone for.
+        // Nobody waits for this to change, so nobody is woken.
         self.state.send_if_modified(|state| {
             state.last_line = record.log.last_line().unwrap_or("running").into();
             false
@@ -231,9 +231,9 @@ impl Run {
             *digest = None;
         }
         self.update(|state| state.remark = None);
-        let Snapshot { result, page, .. } = self.snapshot(1, Self::PROBLEM_BYTES);
+        let result = self.snapshot(1, Self::PROBLEM_BYTES).result;
         let mut record = self.record();
-        record.write_journal(&RunResult { problems: page.problems, ..result });
+        record.write_journal(&result);
         record.journal = None;
         self.update(|state| state.has_ended = true);
     }
@@ -243,20 +243,20 @@ impl Run {
         let end = self.record().end.clone();
         let so_far = || (Status::Running, self.began.elapsed(), self.summary(Status::Running));
         let (status, elapsed, summary) = end.unwrap_or_else(so_far);
-        let page = summary.page(first_problem, budget);
-        let state = self.state();
+        let mut page = summary.page(first_problem, budget);
         let mut record = self.record();
         let result = RunResult {
             seconds: Some((elapsed.as_secs_f64() * 100.0).round() / 100.0),
             tests: summary.tests,
+            problems: std::mem::take(&mut page.problems),
             progress: summary.progress,
             failed_by_suite: summary.failed_by_suite,
             old_warnings: Some(summary.old_warnings).filter(|count| *count > 0),
             rerun: summary.rerun,
-            notes: record.notes.iter().cloned().chain(summary.notes).chain(state.remark.clone()).collect(),
+            notes: record.notes.iter().cloned().chain(summary.notes).chain(self.state().remark).collect(),
             ..self.heading(status)
         };
-        Snapshot { result, page, log: record.log.view(), state }
+        Snapshot { result, page, log: record.log.view() }
     }
 
     /// A panic in the digest costs the problems, and never the answer.

@@ -13,7 +13,7 @@ use crate::{
 pub struct Replied {
     shown: HashSet<u64>,
     /// The number of the newest line that a tail or a page has shown.
-    last_line: Option<u64>,
+    pub last_line: u64,
 }
 
 /// What a reply leaves out if an earlier one has shown it. Each kind includes those before it.
@@ -41,15 +41,6 @@ impl Replied {
             result.command = None;
             result.directory = None;
         }
-    }
-
-    pub fn record_lines(&mut self, last_shown: Option<u64>) {
-        self.last_line = self.last_line.max(last_shown);
-    }
-
-    /// How many of a log's `total` lines come after all that have been shown.
-    pub fn unseen_lines(&self, total: u64) -> u64 {
-        total.saturating_sub(self.last_line.unwrap_or(0))
     }
 
     fn is_new(&mut self, item: impl Hash) -> bool {

@@ -11,7 +11,10 @@ pub struct RunState {
     pub last_line: String,
     /// A note that holds only until the command moves on.
     pub remark: Option<String>,
-    pub alert: Alert,
+    /// There is a reason to answer `running` early.
+    pub has_alert: bool,
+    /// A call has answered early for it, which happens only once in a run.
+    pub is_alert_used: bool,
     /// Some of the caller's command has started.
     pub has_started: bool,
     /// One of its test commands ran no test.
@@ -26,15 +29,6 @@ pub struct RunState {
     pub has_ended: bool,
 }
 
-/// A reason to answer `running` early. A run has it only once.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Alert {
-    #[default]
-    None,
-    Raised,
-    Used,
-}
-
 impl RunState {
     pub fn is_stopped(&self) -> bool {
         self.is_cancelled || self.has_ended
@@ -46,6 +40,6 @@ impl RunState {
     }
 
     pub fn raise_alert(&mut self) {
-        self.alert = self.alert.max(Alert::Raised);
+        self.has_alert = true;
     }
 }

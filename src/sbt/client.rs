@@ -7,12 +7,12 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{
     connection::{Connection, REQUEST_DEADLINE, RequestError},
     dialect::Dialect,
-    discovery::{self, DiscoveryError, Endpoint, file_path, real_path},
+    discovery::{self, AttachError, Endpoint, file_path, real_path},
     logs::Logs,
     message::parse,
 };
@@ -23,6 +23,8 @@ use crate::{
 };
 
 const INVALID_REQUEST: i64 = -32600;
+/// The pause before a request is sent again.
+const REPEAT_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Client {
     pub connection: Connection,
@@ -34,36 +36,21 @@ pub struct Client {
     pub is_ours: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum AttachError {
-    /// Nothing is announced, or nothing listens there.
-    #[error("sbt server is not running")]
-    NotRunning,
-    #[error("project/target/active.json was copied from {}, and names the server of that folder", .1.display())]
-    OtherTree(Box<Endpoint>, PathBuf),
-    #[error("The sbt server does not say which folder it serves, so it may be another checkout's. Restart it here.")]
-    UnknownTree,
-    #[error(transparent)]
-    Refused(DiscoveryError),
-    #[error(
-        "Permission denied on sbt's socket. Run sbt-mcp as the user who runs sbt, and outside any sandbox that \
-         blocks sockets."
-    )]
-    Forbidden,
-    #[error("sbt is running, but {0}. Look at its terminal, and restart it if it is stuck.")]
-    Unresponsive(RequestError),
-}
-
 impl Client {
     pub async fn attach(root: &Path) -> Result<Self, AttachError> {
         let endpoint = discovery::discover(root)?;
+        // A foreign token file is refused before there is any traffic.
         endpoint.token()?;
         let connecting = timeout(REQUEST_DEADLINE, Connection::connect(&endpoint.address));
-        let connection = connecting.await.map_err(|_| RequestError::Silent)?.map_err(|error| match error.kind() {
-            io::ErrorKind::PermissionDenied => AttachError::Forbidden,
+        let connection = connecting.await.map_err(|_| RequestError::Silent)?.map_err(|error| {
+            match error.kind() {
+            io::ErrorKind::PermissionDenied => AttachError::Barred(
+                "Permission denied on sbt's socket. Run sbt-mcp as the user who runs sbt, and outside any sandbox that \
+                 blocks sockets.".into()),
             // The queue of waiting connections is full, so a server is there.
             io::ErrorKind::WouldBlock => RequestError::Silent.into(),
             _ => AttachError::NotRunning,
+        }
         })?;
         initialize(&connection, &endpoint).await?;
 
@@ -71,37 +58,28 @@ impl Client {
         let base = setting(&connection, "{.}/baseDirectory");
         let version = version.await?.or_else(|| declared_version(root)).unwrap_or_default();
         let working_directory = || scan::describe(connection.peer?)?.directory;
-        let base =
-            base.await?.as_deref().and_then(real_path).or_else(working_directory).ok_or(AttachError::UnknownTree)?;
+        let base = base.await?.as_deref().and_then(real_path).or_else(working_directory).ok_or(AttachError::Barred(
+            "The sbt server does not say which folder it serves, so it may be another checkout's. Restart it here."
+                .into(),
+        ))?;
         // After `reload plugins` the base is the `project` folder.
         if !base.strip_prefix(root).is_ok_and(|rest| rest.iter().all(|folder| folder == "project")) {
-            return Err(AttachError::OtherTree(endpoint.into(), base));
+            return Err(AttachError::OtherTree(base, endpoint.announced));
         }
         let dialect = Dialect::of(&version);
-        let client = Self { connection, endpoint, version, dialect, logs: Logs::new(root, dialect), is_ours: false };
         if !dialect.is_legacy() {
-            client.attach_console().await?;
+            attach_console(&connection).await?;
         }
-        Ok(client)
+        Ok(Self { connection, endpoint, version, dialect, logs: Logs::new(root, dialect), is_ours: false })
     }
 
-    /// Whether the server answers a request in time. A closed connection is for the exec to report.
-    pub(super) fn ping(&self) -> impl Future<Output = bool> + use<> {
-        let reply = setting(&self.connection, "{.}/sbtVersion");
-        async { !matches!(reply.await, Err(RequestError::Silent)) }
-    }
-
-    /// An early attach can get lost.
-    async fn attach_console(&self) -> Result<(), RequestError> {
-        let attach = || self.connection.request::<method::Attach>(AttachParams { interactive: false });
-        let first = attach();
-        tokio::pin!(first);
-        if let Ok(reply) = timeout(Duration::from_secs(1), &mut first).await {
-            return reply.map(drop);
-        }
-        tokio::select! {
-            reply = first => reply.map(drop),
-            reply = attach() => reply.map(drop),
+    /// Asks again and again, until the server does not answer in time. A closed connection is for the exec to report.
+    pub(super) async fn until_frozen(&self) {
+        loop {
+            sleep(REPEAT_DELAY).await;
+            if let Err(RequestError::Silent) = self.setting("{.}/sbtVersion").await {
+                return;
+            }
         }
     }
 
@@ -180,6 +158,15 @@ async fn initialize(connection: &Connection, endpoint: &Endpoint) -> Result<(), 
     }
 }
 
+/// An early attach can get lost, so a second one follows.
+async fn attach_console(connection: &Connection) -> Result<(), RequestError> {
+    let attach = || connection.request::<method::Attach>(AttachParams { interactive: false });
+    tokio::select! {
+        reply = attach() => reply.map(drop),
+        reply = async { sleep(REPEAT_DELAY).await; attach().await } => reply.map(drop),
+    }
+}
+
 /// `None` if sbt has no such setting, or gives it in another form.
 fn value<T: DeserializeOwned>(
     connection: &Connection,
@@ -205,21 +192,9 @@ fn unless_rejected<T>(reply: Result<T, RequestError>) -> Result<Option<T>, Reque
     }
 }
 
-impl AttachError {
-    pub fn means_no_server(&self) -> bool {
-        matches!(self, Self::NotRunning | Self::OtherTree(..))
-    }
-}
-
-impl From<DiscoveryError> for AttachError {
-    fn from(error: DiscoveryError) -> Self {
-        if matches!(error, DiscoveryError::Absent) { Self::NotRunning } else { Self::Refused(error) }
-    }
-}
-
 impl From<RequestError> for AttachError {
     /// A server that closes the connection during the handshake is on its way out.
     fn from(error: RequestError) -> Self {
-        if matches!(error, RequestError::Closed) { Self::NotRunning } else { Self::Unresponsive(error) }
+        if matches!(error, RequestError::Closed) { Self::NotRunning } else { Self::Unresponsive(error.to_string()) }
     }
 }

@@ -2,19 +2,16 @@
 
 use std::{
     collections::HashMap,
-    io,
+    io, mem,
     net::Shutdown,
-    os::{
-        fd::{AsFd, OwnedFd},
-        unix::net,
-    },
+    os::{fd::OwnedFd, unix::net},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use nix::sys::socket::{getsockopt, sockopt::RcvBuf};
+use serde_json::json;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncWriteExt, BufReader},
     net::{TcpStream, UnixStream, unix::OwnedReadHalf},
     sync::{mpsc, oneshot},
     task::JoinSet,
@@ -23,8 +20,8 @@ use tokio::{
 
 use super::{
     discovery::Address,
-    framing::{self, Decoder},
-    message::{self, Event, Incoming, Reply},
+    framing,
+    message::{self, Event, Reply},
 };
 use crate::wire::{
     Method,
@@ -37,10 +34,13 @@ pub const REQUEST_DEADLINE: Duration = Duration::from_secs(20);
 /// This many reads, with no longer gap between any two, are a flood.
 const FLOOD_READS: u64 = 500;
 const BURST_GAP: Duration = Duration::from_millis(5);
+/// Half of what a socket holds on macOS. When sbt writes this much between two reads, a pause could hold it up.
+const LARGE_READ_BYTES: usize = 4 << 10;
 
 /// Dropping it disconnects.
 pub struct Connection {
-    socket: net::UnixStream,
+    /// A second handle on the socket that the tasks read and write, to shut it down or to share it with a process.
+    pub(super) socket: net::UnixStream,
     outgoing: mpsc::UnboundedSender<Message>,
     routes: Arc<Mutex<Routes>>,
     /// The server's process, where the socket tells.
@@ -51,7 +51,7 @@ pub struct Connection {
 #[derive(Default)]
 struct Routes {
     requests: HashMap<String, oneshot::Sender<Reply>>,
-    listener: Option<mpsc::UnboundedSender<Vec<Event>>>,
+    listener: Option<mpsc::UnboundedSender<Event>>,
     closed: bool,
 }
 
@@ -94,9 +94,9 @@ impl Connection {
             let mut batch = Vec::new();
             // One write for all that is ready keeps another client's command from coming between ours.
             while queue.recv_many(&mut batch, usize::MAX).await > 0 {
-                let bodies = batch.drain(..).filter_map(|message| serde_json::to_vec(&message).ok());
-                let bytes: Vec<u8> = bodies.flat_map(|body| framing::encode(&body)).collect();
-                let _ = writer.write_all(&bytes).await;
+                let frames: String =
+                    batch.drain(..).map(|message| framing::encode(&json!(message).to_string())).collect();
+                let _ = writer.write_all(frames.as_bytes()).await;
             }
         });
         Ok(Self { socket, outgoing, routes, peer, _tasks: tasks })
@@ -129,7 +129,7 @@ impl Connection {
 
     /// All further events but the replies to `request`, until the receiver is dropped. It ends with the connection.
     /// The queue has no bound, since a reader that waited for the listener would leave sbt's requests unanswered.
-    pub fn listen(&self) -> mpsc::UnboundedReceiver<Vec<Event>> {
+    pub fn listen(&self) -> mpsc::UnboundedReceiver<Event> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut routes = self.routes.lock().unwrap();
         routes.listener = (!routes.closed).then_some(sender);
@@ -145,34 +145,20 @@ impl Connection {
     pub fn is_open(&self) -> bool {
         !self.routes.lock().unwrap().closed
     }
-
-    /// A second handle on the socket, for another process.
-    pub fn share(&self) -> io::Result<OwnedFd> {
-        Ok(self.socket.try_clone()?.into())
-    }
 }
 
-async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message>, routes: Arc<Mutex<Routes>>) {
-    let mut decoder = Decoder::default();
-    let mut buffer = vec![0; 64 << 10];
-    let mut frames = Vec::new();
-    let mut flood = Flood::on(socket.as_ref(), buffer.len());
-    while let Ok(length @ 1..) = socket.read(&mut buffer).await {
-        let intact = decoder.feed(&buffer[..length], &mut frames).is_ok();
-        let mut events = Vec::new();
-        for incoming in frames.drain(..).filter_map(message::interpret) {
-            match incoming {
-                Incoming::Answer(answer) => drop(outgoing.send(answer)),
-                Incoming::Event(event) => events.extend(routes.lock().unwrap().route(event)),
-            }
+async fn read(socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message>, routes: Arc<Mutex<Routes>>) {
+    let mut socket = BufReader::with_capacity(64 << 10, socket);
+    let mut flood = Flood { last_read: Instant::now(), reads_in_burst: 0 };
+    let mut bytes_in_read = 0;
+    while let Some(body) = framing::read(&mut socket).await {
+        match message::interpret(&body) {
+            Some(Event::AnswerDue(answer)) => drop(outgoing.send(*answer)),
+            Some(event) => routes.lock().unwrap().route(event),
+            None => {}
         }
-        if let Some(listener) = &routes.lock().unwrap().listener {
-            let _ = listener.send(events);
-        }
-        if !intact {
-            break;
-        }
-        if flood.calls_for_a_pause(length, Instant::now()) {
+        bytes_in_read += body.len();
+        if socket.buffer().is_empty() && flood.calls_for_a_pause(mem::take(&mut bytes_in_read), Instant::now()) {
             sleep(Duration::from_millis(1)).await;
         }
     }
@@ -181,57 +167,42 @@ async fn read(mut socket: OwnedReadHalf, outgoing: mpsc::UnboundedSender<Message
 
 /// Waking for each line of a flood takes processor time from sbt, so lines are left to gather.
 struct Flood {
-    /// The most that one read can bring. A socket holds 8 KiB on macOS.
-    full_read: usize,
     last_read: Instant,
     reads_in_burst: u64,
 }
 
 impl Flood {
-    fn on(socket: &impl AsFd, buffer: usize) -> Self {
-        Self {
-            full_read: getsockopt(socket, RcvBuf).unwrap_or(0).min(buffer),
-            last_read: Instant::now(),
-            reads_in_burst: 0,
-        }
-    }
-
-    /// Never once the socket is half full, since a pause would then hold sbt up.
-    fn calls_for_a_pause(&mut self, length: usize, now: Instant) -> bool {
+    fn calls_for_a_pause(&mut self, bytes_in_read: usize, now: Instant) -> bool {
         self.reads_in_burst = if now - self.last_read < BURST_GAP { self.reads_in_burst + 1 } else { 0 };
         self.last_read = now;
-        self.reads_in_burst > FLOOD_READS && length < self.full_read / 2
+        self.reads_in_burst > FLOOD_READS && bytes_in_read < LARGE_READ_BYTES
     }
 }
 
 impl Routes {
-    /// Returns the event if it is for the listener.
-    fn route(&mut self, event: Event) -> Option<Event> {
-        self.closed |= matches!(event, Event::Closed);
-        let Event::Reply(id, reply) = event else { return Some(event) };
-        let Some(waiting) = self.requests.remove(&id) else { return Some(Event::Reply(id, reply)) };
-        let _ = waiting.send(reply);
-        None
+    fn route(&mut self, event: Event) {
+        self.closed |= event == Event::Closed;
+        if let Event::Reply(id, reply) = &event
+            && let Some(waiting) = self.requests.remove(id)
+        {
+            let _ = waiting.send(reply.clone());
+        } else if let Some(listener) = &self.listener {
+            let _ = listener.send(event);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use nix::sys::socket::setsockopt;
-
     use super::*;
 
     #[test]
     fn a_flood_is_left_to_gather_only_while_the_socket_has_room() {
-        for (socket_bytes, length, pauses) in
-            [(8 << 10, 8 << 10, false), (8 << 10, 300, true), (64 << 10, 8 << 10, true)]
-        {
-            let (socket, _peer) = net::UnixStream::pair().unwrap();
-            setsockopt(&socket, RcvBuf, &socket_bytes).unwrap();
-            let mut flood = Flood::on(&socket, 64 << 10);
-            let now = flood.last_read;
-            assert!(!(0..FLOOD_READS).any(|_| flood.calls_for_a_pause(length, now)));
-            assert_eq!(flood.calls_for_a_pause(length, now), pauses, "{length} of {socket_bytes}");
+        for (bytes_in_read, pauses) in [(8 << 10, false), (300, true)] {
+            let now = Instant::now();
+            let mut flood = Flood { last_read: now, reads_in_burst: 0 };
+            assert!(!(0..FLOOD_READS).any(|_| flood.calls_for_a_pause(bytes_in_read, now)));
+            assert_eq!(flood.calls_for_a_pause(bytes_in_read, now), pauses, "{bytes_in_read}");
         }
     }
 }

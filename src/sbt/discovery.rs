@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read},
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -17,7 +17,6 @@ use crate::wire::sbt::{PortFile, TokenFile};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where `active.json` says that a server is. The file may be stale, or copied from another checkout.
-#[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint {
     pub address: Address,
     /// Tells one server's life from the next.
@@ -25,42 +24,47 @@ pub struct Endpoint {
     file: PortFile,
 }
 
-#[derive(Clone, Debug, PartialEq)]
 pub enum Address {
     Unix(PathBuf),
     Loopback(SocketAddr),
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum DiscoveryError {
-    /// No file, or one that is empty or half written.
-    #[error("no server is announced")]
-    Absent,
-    #[error("Cannot read {0}: {1}. Run sbt-mcp as the user who runs sbt.")]
-    Unreadable(PathBuf, io::Error),
-    #[error(
-        "Refused to connect: project/target/active.json names {0}, which is not a local socket or a loopback address. \
-         Delete that file, and if the build sets `serverHost`, make it 127.0.0.1."
-    )]
-    NotLocal(String),
-    #[error(
-        "Refused to connect: project/target/active.json names {0}, which is not sbt's token file for this server. \
-         Delete active.json and restart sbt."
-    )]
-    ForeignToken(String),
+/// Why there is no connection to the build's server.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum AttachError {
+    /// `active.json` is missing or half written, or nothing listens where it says.
+    #[error("sbt server is not running")]
+    NotRunning,
+    /// With the time of that announcement.
+    #[error("project/target/active.json was copied from {0}, and names the server of that folder")]
+    OtherTree(PathBuf, SystemTime),
+    #[error("sbt is running, but {0}. Look at its terminal, and restart it if it is stuck.")]
+    Unresponsive(String),
+    /// A server may well be there, and the message says what the user has to mend.
+    #[error("{0}")]
+    Barred(String),
 }
 
-pub fn port_file(root: &Path) -> PathBuf {
-    root.join("project/target/active.json")
+impl AttachError {
+    pub fn means_no_server(&self) -> bool {
+        matches!(self, Self::NotRunning | Self::OtherTree(..))
+    }
 }
 
-pub fn discover(root: &Path) -> Result<Endpoint, DiscoveryError> {
-    let path = port_file(root);
+pub fn discover(root: &Path) -> Result<Endpoint, AttachError> {
+    let path = root.join("project/target/active.json");
     let (file, announced) = read_json::<PortFile>(&path).map_err(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied => DiscoveryError::Unreadable(path, error),
-        _ => DiscoveryError::Absent,
+        io::ErrorKind::PermissionDenied => AttachError::Barred(format!(
+            "Cannot read {}: {error}. Run sbt-mcp as the user who runs sbt.",
+            path.display()
+        )),
+        _ => AttachError::NotRunning,
     })?;
-    let address = address(&file.uri).ok_or_else(|| DiscoveryError::NotLocal(file.uri.clone()))?;
+    let address = address(&file.uri).ok_or(AttachError::Barred(format!(
+        "Refused to connect: project/target/active.json names {}, which is not a local socket or a loopback address. \
+         Delete that file, and if the build sets `serverHost`, make it 127.0.0.1.",
+        file.uri
+    )))?;
     Ok(Endpoint { address, announced, file })
 }
 
@@ -70,11 +74,9 @@ fn address(uri: &str) -> Option<Address> {
         return Some(Address::Unix(path.into()));
     }
     let (host, port) = uri.strip_prefix("tcp://")?.rsplit_once(':')?;
-    let ip: IpAddr = match host {
-        "localhost" => Ipv4Addr::LOCALHOST.into(),
-        _ => host.trim_matches(['[', ']']).parse().ok()?,
-    };
-    ip.is_loopback().then_some(Address::Loopback(SocketAddr::new(ip, port.parse().ok()?)))
+    let ip = if host == "localhost" { "127.0.0.1" } else { host.trim_matches(['[', ']']) };
+    let address = SocketAddr::new(ip.parse().ok()?, port.parse().ok()?);
+    address.ip().is_loopback().then_some(Address::Loopback(address))
 }
 
 impl Endpoint {
@@ -86,22 +88,28 @@ impl Endpoint {
         }
     }
 
-    /// The current token. A checkout can ship any `active.json`, so no other file's content may leave through it.
-    pub fn token(&self) -> Result<Option<String>, DiscoveryError> {
+    /// The current token, if the server wants one.
+    pub fn token(&self) -> Result<Option<String>, AttachError> {
         let Some(name) = &self.file.tokenfile_path else { return Ok(None) };
-        let foreign = || DiscoveryError::ForeignToken(name.clone());
-        let path = match fs::canonicalize(name) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && name.ends_with("/token.json") => {
-                return Err(DiscoveryError::Absent);
-            }
-            other => other.map_err(|_| foreign())?,
-        };
-        let ours = fs::metadata(&path).is_ok_and(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw());
-        if !ours || !path.ends_with("token.json") {
-            return Err(foreign());
+        match self.read_token(name) {
+            // The file goes with its server.
+            None if name.ends_with("/token.json") && !Path::new(name).exists() => Err(AttachError::NotRunning),
+            None => Err(AttachError::Barred(format!(
+                "Refused to connect: project/target/active.json names {name}, which is not sbt's token file for this \
+                 server. Delete active.json and restart sbt."
+            ))),
+            token => Ok(token),
         }
-        let (file, _) = read_json::<TokenFile>(&path).map_err(|_| foreign())?;
-        if file.uri == self.file.uri { Ok(Some(file.token)) } else { Err(foreign()) }
+    }
+
+    /// A checkout can ship any `active.json`, so no other file's content may leave through it.
+    fn read_token(&self, name: &str) -> Option<String> {
+        let path = fs::canonicalize(name).ok()?;
+        if !path.ends_with("token.json") || path.metadata().ok()?.uid() != nix::unistd::geteuid().as_raw() {
+            return None;
+        }
+        let (file, _) = read_json::<TokenFile>(&path).ok()?;
+        (file.uri == self.file.uri).then_some(file.token)
     }
 }
 
@@ -137,7 +145,7 @@ mod tests {
         let others =
             ["tcp://192.0.2.1:1", "tcp://0.0.0.0:1", "tcp://127.0.0.1.invalid:1", "tcp://127.0.0.1:1@a.invalid:1"];
         for uri in others.into_iter().chain(["tcp://127.0.0.1", "http://127.0.0.1:1", ""]) {
-            assert_eq!(address(uri), None, "{uri}");
+            assert!(address(uri).is_none(), "{uri}");
         }
     }
 

@@ -4,15 +4,14 @@
 
 use std::{
     collections::VecDeque,
+    mem,
     time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    chain::can_be_chained,
     dialect::Dialect,
-    framing::MAX_MESSAGE_BYTES,
     message::{self, Event},
     script::{Progress, Script},
     transcript::Transcript,
@@ -32,25 +31,16 @@ const WITHDRAW_GRACE: Duration = Duration::from_secs(1);
 const END_OF_INPUT: i8 = -1;
 
 pub struct Exec {
-    script: Script,
-    transcript: Transcript,
-    dialect: Dialect,
-    kind: Kind,
+    pub(super) script: Script,
+    pub(super) kind: Kind,
+    pub(super) transcript: Transcript,
     stage: Stage,
     stopping: Option<Stopping>,
     input_wanted: bool,
-    used_input: bool,
+    /// sbt announces only the first of a connection's unanswered reads, so after one the connection is spent.
+    pub(super) used_input: bool,
     load_failed: bool,
     actions: VecDeque<Action>,
-}
-
-/// All about an exec but its text.
-#[derive(Serialize, Deserialize)]
-pub struct Request {
-    pub id: String,
-    pub kind: Kind,
-    dialect: Dialect,
-    can_be_chained: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,37 +123,19 @@ struct Stopping {
     reported: bool,
 }
 
-impl Request {
-    pub fn new(line: &str, kind: Kind, dialect: Dialect) -> Self {
-        Self { id: message::new_id(), kind, dialect, can_be_chained: can_be_chained(line, dialect) }
-    }
-
-    /// The id under which sbt logs the command.
-    pub fn command_id(&self) -> String {
-        format!("{}-command", self.id)
-    }
-}
-
 impl Exec {
-    pub fn start(request: &Request, line: &str) -> Self {
-        let mut exec = Self::new(request, line, Stage::Waiting);
-        exec.actions.extend(exec.script.opening().into_iter().map(Action::Send));
-        exec
+    pub fn start(script: Script, kind: Kind) -> Self {
+        let actions = script.opening().into_iter().map(Action::Send).collect();
+        Self { stage: Stage::Waiting, actions, ..Self::resume(script, kind) }
     }
 
     /// Takes over a command that another process sent and saw start.
-    pub fn resume(request: &Request) -> Self {
-        Self::new(request, "", Stage::Running)
-    }
-
-    fn new(request: &Request, line: &str, stage: Stage) -> Self {
-        let Request { kind, dialect, can_be_chained, .. } = *request;
+    pub fn resume(script: Script, kind: Kind) -> Self {
         Self {
-            script: Script::new(&request.id, dialect, line, can_be_chained, kind == Kind::Leaving),
-            transcript: Transcript::new(dialect),
-            dialect,
+            script,
             kind,
-            stage,
+            transcript: Transcript::default(),
+            stage: Stage::Running,
             stopping: None,
             input_wanted: false,
             used_input: false,
@@ -187,21 +159,24 @@ impl Exec {
     /// Ends the line that has no line break yet, if `is_wanted` takes it as it is.
     pub fn end_line_if(&mut self, is_wanted: impl Fn(&str) -> bool) {
         if self.stage == Stage::Running && is_wanted(&self.transcript.unfinished()) {
-            self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+            self.end_lines();
         }
     }
 
-    /// sbt announces only the first of a connection's unanswered reads, so after one the connection is spent.
-    pub fn used_input(&self) -> bool {
-        self.used_input
+    pub(super) fn has_started(&self) -> bool {
+        self.stage != Stage::Waiting
     }
 
     pub fn handle_event(&mut self, event: Event, now: Instant) {
         match (self.stage, event) {
             (Stage::Finished, _) => {}
             (_, Event::Closed) => self.disconnect(),
-            (_, Event::Reply(id, reply)) => self.on_reply(&id, reply),
-            (Stage::Waiting, Event::Processing) if !self.dialect.is_legacy() => self.begin(),
+            (_, Event::Reply(id, reply)) => {
+                if let Some(progress) = self.script.on_reply(&id, reply) {
+                    self.on_progress(progress);
+                }
+            }
+            (Stage::Waiting, Event::Processing) if !self.script.dialect.is_legacy() => self.begin(),
             (Stage::Waiting, Event::Queued(command)) if command != "shell" => {
                 self.actions.push_back(Action::Behind(command))
             }
@@ -212,29 +187,23 @@ impl Exec {
     }
 
     fn on_own_event(&mut self, event: Event, now: Instant) {
-        let mut logged = None;
-        let pieces = match event {
-            Event::Console(stream, bytes) => self.transcript.console(stream, &bytes),
-            Event::Log(level, text) => {
-                let pieces = self.transcript.log(level, &text);
-                logged = Some(text);
-                pieces
+        match event {
+            Event::Console(stream, bytes) => {
+                self.actions.extend(self.transcript.console(stream, &bytes).into_iter().map(Action::Output));
+            }
+            Event::Log(log) => {
+                self.actions.extend(self.transcript.log(&log, self.script.dialect).into_iter().map(Action::Output));
+                self.actions.push_back(Action::Logged(log.message));
             }
             Event::InputWanted => {
-                (self.input_wanted, self.used_input) = (true, true);
-                self.transcript.flush()
+                self.input_wanted = true;
+                self.used_input = true;
+                self.end_lines();
             }
             Event::Diagnostics(published) => return self.actions.push_back(Action::Diagnostics(published)),
             Event::Job(job) => return self.actions.push_back(Action::Job(job)),
-            Event::Oversized(head) => match self.script.reply_in(&head) {
-                Some(id) => return self.on_reply(&id, Ok(serde_json::Value::Null)),
-                // The console has the same text.
-                None if !self.dialect.is_legacy() => return,
-                None => vec![Piece::line(format!("[sbt-mcp] skipped a message over {} MiB", MAX_MESSAGE_BYTES >> 20))],
-            },
             _ => return,
-        };
-        self.actions.extend(pieces.into_iter().map(Action::Output).chain(logged.map(Action::Logged)));
+        }
         if self.input_wanted {
             self.on_question(now);
         }
@@ -242,7 +211,7 @@ impl Exec {
 
     /// Runs again as more text comes, because 1.4 can ask for input before it shows the question.
     fn on_question(&mut self, now: Instant) {
-        if self.transcript.take_load_prompt() || (self.kind == Kind::Load && self.dialect.is_two()) {
+        if mem::take(&mut self.transcript.at_load_prompt) || (self.kind == Kind::Load && self.script.dialect.is_two()) {
             self.load_failed = true;
             self.type_in(b"i");
         } else if self.kind == Kind::Repl || self.transcript.saw_repl {
@@ -255,9 +224,8 @@ impl Exec {
         self.handle_stop(Stop::AskedForInput, now);
     }
 
-    fn on_reply(&mut self, id: &str, reply: message::Reply) {
-        match self.script.on_reply(id, reply) {
-            Progress::Unchanged => {}
+    fn on_progress(&mut self, progress: Progress) {
+        match progress {
             Progress::OurTurn(execs) => {
                 if self.stage == Stage::Waiting && self.stopping.is_none() {
                     self.actions.extend(execs.into_iter().map(Action::Send));
@@ -265,7 +233,7 @@ impl Exec {
                 }
             }
             // No reply can be to a command that has not been sent.
-            _ if self.stage == Stage::Waiting && self.dialect.is_legacy() => {}
+            _ if self.stage == Stage::Waiting && self.script.dialect.is_legacy() => {}
             Progress::Send(exec) => self.actions.push_back(Action::Send(*exec)),
             Progress::AnsweredByReload => {
                 let stopped = self.stopping.as_ref().map(|stopping| Outcome::Stopped(stopping.reason));
@@ -308,7 +276,7 @@ impl Exec {
             return self.disconnect();
         }
         let waited = now - stopping.since;
-        let cancellable = self.dialect != Dialect::Early && matches!(self.kind, Kind::Task | Kind::DevServer);
+        let cancellable = self.script.dialect != Dialect::Early && matches!(self.kind, Kind::Task | Kind::DevServer);
         let ends_soon = cancellable || stopping.reason == Stop::AskedForInput;
         if !stopping.reported && (!ends_soon || waited >= CANCEL_GRACE) {
             stopping.reported = true;
@@ -332,6 +300,10 @@ impl Exec {
         self.actions.push_back(Action::Started);
     }
 
+    fn end_lines(&mut self) {
+        self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+    }
+
     fn type_in(&mut self, keys: &[u8]) {
         self.input_wanted = false;
         self.actions.extend(keys.iter().map(|key| Action::Send(message::input(key.cast_signed()))));
@@ -348,7 +320,7 @@ impl Exec {
 
     fn finish(&mut self, outcome: Outcome) {
         self.stage = Stage::Finished;
-        self.actions.extend(self.transcript.flush().into_iter().map(Action::Output));
+        self.end_lines();
         self.actions.push_back(Action::Finished(outcome));
     }
 }

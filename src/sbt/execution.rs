@@ -5,13 +5,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio::process::Child;
+
 use super::{
     client::Client,
-    exec::{Action, Exec, Kind, Outcome, Request},
+    exec::{Action, Exec, Kind, Outcome},
     logs::ExecLog,
     message::Event,
-    orphan::OrphanGuard,
+    orphan,
     pump::Pump,
+    script::Script,
 };
 use crate::{
     log::lines::Piece,
@@ -25,28 +28,22 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Execution<'a> {
     client: &'a Client,
-    request: Request,
-    pump: Pump,
-    has_started: bool,
-    saw_errors: bool,
+    pump: Pump<'a>,
     look_due: Option<Instant>,
-    /// Completes with whether the server answers requests at all.
-    ping: Option<Pin<Box<dyn Future<Output = bool>>>>,
+    /// Completes when the server has left a request unanswered.
+    frozen: Pin<Box<dyn Future<Output = ()> + 'a>>,
     guard_due: Option<Instant>,
-    _guard: Option<OrphanGuard>,
+    _guard: Option<Child>,
 }
 
 impl<'a> Execution<'a> {
     pub fn start(client: &'a Client, line: &str, kind: Kind) -> Self {
-        let request = Request::new(line, kind, client.dialect);
+        let script = Script::new(line, client.dialect, kind == Kind::Leaving);
         Self {
-            pump: Pump::new(&client.connection, Exec::start(&request, line)),
             client,
-            request,
-            has_started: false,
-            saw_errors: false,
+            pump: Pump::new(&client.connection, Exec::start(script, kind)),
             look_due: after(FIRST_LOOK),
-            ping: None,
+            frozen: Box::pin(client.until_frozen()),
             guard_due: None,
             _guard: None,
         }
@@ -57,43 +54,43 @@ impl<'a> Execution<'a> {
     }
 
     pub fn log(&self) -> Option<ExecLog> {
-        self.client.logs.of_exec(&self.request.command_id())
+        self.client.logs.of_exec(&self.pump.exec.script.command_id())
     }
 
     /// The next actions, of which the very last is `Finished`. It can be dropped without loss.
     pub async fn advance(&mut self) -> Vec<Action> {
         loop {
+            let is_waiting = !self.pump.exec.has_started();
             tokio::select! {
                 biased;
                 () = until(self.guard_due) => {
                     self.guard_due = None;
-                    self._guard = OrphanGuard::start(&self.client.connection, &self.request);
+                    self._guard = orphan::start_guard(&self.client.connection, &self.pump.exec);
                 }
-                actions = self.pump.advance(&self.client.connection) => return self.review(actions),
+                actions = self.pump.advance() => return self.review(actions),
                 () = until(self.look_due) => {
                     self.look_due = after(LOOK_INTERVAL);
                     if let Some(actions) = self.look_around() {
                         return actions;
                     }
                 }
-                answers = async { self.ping.as_mut().unwrap().await }, if self.ping.is_some() => {
-                    self.ping = None;
-                    if !answers {
-                        self.client.connection.hang_up();
-                        return vec![Action::Finished(Outcome::Unresponsive)];
-                    }
+                () = &mut self.frozen, if is_waiting => {
+                    self.client.connection.hang_up();
+                    return vec![Action::Finished(Outcome::Unresponsive)];
                 }
             }
         }
     }
 
     fn review(&mut self, mut actions: Vec<Action>) -> Vec<Action> {
-        for action in &actions {
-            match action {
-                Action::Started => self.on_start(),
-                Action::Output(piece) => self.saw_errors |= piece.text.starts_with("[error]"),
-                _ => {}
-            }
+        // A server of our own ends with us, and so needs no guard.
+        if actions.contains(&Action::Started) && !self.client.is_ours && !self.client.dialect.is_legacy() {
+            self.guard_due = after(match self.pump.exec.kind {
+                Kind::Leaving => None,
+                // A load can come to its prompt at any moment.
+                Kind::Load => Some(Duration::ZERO),
+                _ => Some(GUARD_DELAY),
+            });
         }
         if let Some(Action::Finished(outcome)) = actions.pop_if(|last| matches!(last, Action::Finished(_))) {
             actions.extend(self.finish(outcome));
@@ -101,21 +98,8 @@ impl<'a> Execution<'a> {
         actions
     }
 
-    fn on_start(&mut self) {
-        self.has_started = true;
-        self.ping = None;
-        // A server of our own ends with us, and so needs no guard.
-        if !self.client.is_ours && !self.client.dialect.is_legacy() && self.request.kind != Kind::Leaving {
-            self.guard_due = after(GUARD_DELAY);
-            if self.request.kind == Kind::Load {
-                self.guard_due = None;
-                self._guard = OrphanGuard::start(&self.client.connection, &self.request);
-            }
-        }
-    }
-
-    fn finish(&mut self, mut outcome: Outcome) -> Vec<Action> {
-        if self.pump.exec.used_input() {
+    fn finish(&self, mut outcome: Outcome) -> Vec<Action> {
+        if self.pump.exec.used_input {
             self.client.connection.hang_up();
         }
         if outcome == Outcome::AnsweredByReload {
@@ -125,32 +109,31 @@ impl<'a> Execution<'a> {
         self.end_with(if has_failed { self.log() } else { None }, outcome)
     }
 
+    /// Looks in sbt's logs for a prompt on its own terminal, and for the command that ours waits behind.
     fn look_around(&mut self) -> Option<Vec<Action>> {
-        if !self.has_started && self.ping.is_none() {
-            self.ping = Some(Box::pin(self.client.ping()));
-        }
-        if self.pump.exec.used_input() {
+        if self.pump.exec.used_input {
             return None;
         }
+        let has_started = self.pump.exec.has_started();
         if let Some(log) = self.client.logs.open_load_prompt() {
             // The prompt is on the user's terminal, so leaving harms nobody, and withdraws a command that waits.
             self.client.connection.hang_up();
-            let succeeded = self.has_started.then(|| self.is_complete());
+            let succeeded = has_started.then(|| self.is_complete());
             return Some(self.end_with(Some(log), Outcome::AtLoadPrompt { succeeded }));
         }
-        if !self.has_started {
+        if !has_started {
             self.pump.exec.handle_event(Event::Queued(self.client.logs.current_command()?), Instant::now());
         }
         None
     }
 
     fn is_complete(&self) -> bool {
-        self.log().is_some_and(|log| log.is_complete(&self.request.command_id()))
+        self.log().is_some_and(|log| log.is_complete(&self.pump.exec.script.command_id()))
     }
 
     /// sbt reports a command's exception after it has let go of the client's console, so that comes from its log.
     fn end_with(&self, log: Option<ExecLog>, outcome: Outcome) -> Vec<Action> {
-        let errors = log.map(|log| log.errors(self.saw_errors)).unwrap_or_default();
+        let errors = log.map(|log| log.errors(self.pump.exec.transcript.saw_error)).unwrap_or_default();
         errors.into_iter().map(|line| Action::Output(Piece::line(line))).chain([Action::Finished(outcome)]).collect()
     }
 }

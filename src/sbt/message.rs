@@ -1,9 +1,8 @@
 //! What sbt's messages mean, and the messages that we send.
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::framing::{Frame, Stream};
 use crate::wire::{
     Method,
     sbt::{method::*, *},
@@ -16,63 +15,64 @@ pub enum Event {
     Processing,
     /// sbt 2 names what our command waits for.
     Queued(String),
-    /// From anyone's command.
-    Log(Level, String),
+    /// An error, a warning or information, from anyone's command.
+    Log(LogMessage),
     Console(Stream, Vec<u8>),
     Diagnostics(PublishDiagnostics),
     InputWanted,
     Job(Box<ClientJob>),
-    /// The start of a message that was too large to read.
-    Oversized(String),
+    /// sbt asked about our terminal, and this is the answer. A late one can freeze all its clients.
+    AnswerDue(Box<Message>),
     Closed,
 }
 
 pub type Reply = Result<Value, ResponseError>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Level {
-    Error,
-    Warn,
-    Info,
+pub enum Stream {
+    Out,
+    Err,
 }
 
-pub enum Incoming {
-    Event(Event),
-    /// sbt asked about our terminal. A late answer can freeze all its clients.
-    Answer(Message),
+/// Console text can be long, and a `Value` would take dozens of bytes for each of its own, so it is read on its own.
+#[derive(Deserialize)]
+struct ConsoleMessage {
+    method: String,
+    params: ConsoleBytes,
 }
 
-/// Garbage and unknown notifications mean nothing.
-pub fn interpret(frame: Frame) -> Option<Incoming> {
-    let message: Message = match frame {
-        Frame::Json(body) => serde_json::from_str(&String::from_utf8_lossy(&body)).ok()?,
-        Frame::Console(stream, bytes) => return Some(Incoming::Event(Event::Console(stream, bytes))),
-        Frame::Oversized(head) => return Some(Incoming::Event(Event::Oversized(head))),
-    };
+/// Takes a frame's body. Garbage and unknown notifications mean nothing.
+pub fn interpret(body: &[u8]) -> Option<Event> {
+    let body = String::from_utf8_lossy(body);
+    if let Some(console) = console(&body) {
+        return Some(console);
+    }
+    let message: Message = serde_json::from_str(&body).ok()?;
     match (message.id, message.method) {
-        (Some(id), Some(method)) => Some(Incoming::Answer(answer(id, &method))),
-        (None, Some(method)) => notification(&method, message.params.unwrap_or_default()).map(Incoming::Event),
+        (Some(id), Some(method)) => Some(Event::AnswerDue(answer(id, &method).into())),
+        (None, Some(method)) => notification(&method, message.params.unwrap_or_default()),
         (Some(Value::String(id)), None) => {
-            let reply = message.error.map_or(Ok(message.result.unwrap_or_default()), Err);
-            Some(Incoming::Event(Event::Reply(id, reply)))
+            Some(Event::Reply(id, message.error.map_or(Ok(message.result.unwrap_or_default()), Err)))
         }
         _ => None,
     }
 }
 
+fn console(body: &str) -> Option<Event> {
+    let ConsoleMessage { method, params } = serde_json::from_str(body).ok()?;
+    let stream = match &*method {
+        SystemOut::NAME => Stream::Out,
+        SystemErr::NAME => Stream::Err,
+        _ => return None,
+    };
+    Some(Event::Console(stream, params.iter().map(|byte| byte.cast_unsigned()).collect()))
+}
+
 fn notification(method: &str, params: Value) -> Option<Event> {
-    let console =
-        |stream, bytes: ConsoleBytes| Event::Console(stream, bytes.iter().map(|b| b.cast_unsigned()).collect());
     Some(match method {
-        SystemOut::NAME => console(Stream::Out, SystemOut::params(params).ok()?),
-        SystemErr::NAME => console(Stream::Err, SystemErr::params(params).ok()?),
         Log::NAME | OldLog::NAME => match Log::params(params).ok()? {
-            LogMessage { type_: 1, message } => Event::Log(Level::Error, message),
-            LogMessage { type_: 2, message } => Event::Log(Level::Warn, message),
-            LogMessage { type_: 3, message } => Event::Log(Level::Info, message),
-            LogMessage { message, .. } if matches!(&*message, "Processing" | "Processing sbt/exec") => {
-                Event::Processing
-            }
+            log @ LogMessage { type_: 1..=3, .. } => Event::Log(log),
+            log if matches!(&*log.message, "Processing" | "Processing sbt/exec") => Event::Processing,
             _ => return None,
         },
         Diagnostics::NAME | OldDiagnostics::NAME => Event::Diagnostics(Diagnostics::params(params).ok()?),
@@ -86,12 +86,9 @@ fn notification(method: &str, params: Value) -> Option<Event> {
 
 /// Describes a terminal with no size, colour or echo.
 fn answer(id: Value, method: &str) -> Message {
-    fn result<M: Method>(result: M::Result) -> Value {
-        json!(result)
-    }
     let none = String::new;
     let result = match method {
-        GetProperties::NAME => result::<GetProperties>(TerminalProperties {
+        GetProperties::NAME => json!(TerminalProperties {
             width: 0,
             height: 0,
             is_ansi_supported: false,
@@ -99,17 +96,11 @@ fn answer(id: Value, method: &str) -> Message {
             is_supershell_enabled: false,
             is_echo_enabled: false,
         }),
-        GetCapabilities::NAME => {
-            result::<GetCapabilities>(TerminalCapabilities { boolean: false, numeric: -1, string: "null".into() })
+        GetCapabilities::NAME => json!(TerminalCapabilities { boolean: false, numeric: -1, string: "null".into() }),
+        GetAttributes::NAME => {
+            json!(TerminalAttributes { iflag: none(), oflag: none(), cflag: none(), lflag: none(), cchars: none() })
         }
-        GetAttributes::NAME => result::<GetAttributes>(TerminalAttributes {
-            iflag: none(),
-            oflag: none(),
-            cflag: none(),
-            lflag: none(),
-            cchars: none(),
-        }),
-        GetSize::NAME => result::<GetSize>(TerminalSize { width: 0, height: 0 }),
+        GetSize::NAME => json!(TerminalSize { width: 0, height: 0 }),
         _ => json!({}),
     };
     Message { id: Some(id), result: Some(result), ..envelope() }

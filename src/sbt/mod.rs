@@ -16,7 +16,7 @@ pub mod message;
 pub mod orphan;
 pub mod plan;
 mod pump;
-mod script;
+pub mod script;
 pub mod step;
 pub mod survey;
 mod transcript;

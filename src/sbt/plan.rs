@@ -96,22 +96,24 @@ impl Plan {
 }
 
 fn check_that_it_ends(Step { line, role, .. }: &Step) -> Result<(), String> {
-    Err(if let Some(watched) = line.strip_prefix('~') {
+    if let Some(watched) = line.strip_prefix('~') {
         let watched = watched.trim();
-        format!(
+        Err(format!(
             "`~` watches files and would never end. Send `{watched}` without it, and again after each edit: \
              sbt stays warm."
-        )
+        ))
     } else if matches!(line.as_str(), "exit" | "quit" | "shell" | "oldshell") {
-        format!("`{line}` is for a person's own shell. Nothing needs closing; to stop the sbt server, send `shutdown`.")
+        Err(format!(
+            "`{line}` is for a person's own shell. Nothing needs closing; to stop the sbt server, send `shutdown`."
+        ))
     } else if *role == Role::Repl {
-        format!(
+        Err(format!(
             "`{line}` opens a Scala REPL, which needs a person's terminal. To evaluate code, end the command with \
              `console` and give `input`, as in {{\"command\":\"console\",\"input\":\"1 + 1\"}}."
-        )
+        ))
     } else {
-        return Ok(());
-    })
+        Ok(())
+    }
 }
 
 /// `open` are the aliases that `part` came from. Inside its own expansion, an alias's name means the command.

@@ -1,6 +1,9 @@
 //! The execs that carry one command, chosen so that the last reply comes after all output and tells the truth.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
+    chain::can_be_chained,
     dialect::Dialect,
     message::{self, Reply},
 };
@@ -9,15 +12,19 @@ use crate::wire::sbt::{CancelParams, ExecStatus, Message, method};
 /// A command that does nothing, on every version.
 const NOTHING: &str = "resumeFromFailure";
 
+/// As JSON it lacks the command's text, so that it can be among another process's arguments, which anyone can read.
+#[derive(Serialize, Deserialize)]
 pub struct Script {
-    id: String,
+    /// The start of each exec's id.
+    pub id: String,
+    #[serde(skip)]
     line: String,
     form: Form,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     verdict: Option<bool>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Form {
     /// `; command`. Without the prefix, a failing task's reply overtakes its last lines.
     Prefixed,
@@ -32,7 +39,6 @@ enum Form {
 }
 
 pub enum Progress {
-    Unchanged,
     /// sbt is free, and these carry the command.
     OurTurn(Vec<Message>),
     /// The marker of a failure is still to be removed.
@@ -45,14 +51,14 @@ pub enum Progress {
 }
 
 impl Script {
-    pub fn new(id: &str, dialect: Dialect, line: &str, can_be_chained: bool, is_leaving: bool) -> Self {
-        let form = match can_be_chained {
+    pub fn new(line: &str, dialect: Dialect, is_leaving: bool) -> Self {
+        let form = match can_be_chained(line, dialect) {
             _ if is_leaving => Form::Leaving,
             false => Form::Fenced,
             true if dialect.is_legacy() => Form::Marked,
             true => Form::Prefixed,
         };
-        Self { id: id.into(), line: line.into(), form, dialect, verdict: None }
+        Self { id: message::new_id(), line: line.into(), form, dialect, verdict: None }
     }
 
     /// Up to 1.3 nothing tells our command's start from an earlier one's, so a harmless exec waits in line for it.
@@ -75,44 +81,39 @@ impl Script {
         }
     }
 
-    pub fn on_reply(&mut self, id: &str, reply: Reply) -> Progress {
-        let Some(role) = id.strip_prefix(&self.id).and_then(|rest| rest.strip_prefix('-')) else {
-            return Progress::Unchanged;
-        };
+    /// `None` if the reply is to someone else's exec, or calls for nothing yet.
+    pub fn on_reply(&mut self, id: &str, reply: Reply) -> Option<Progress> {
+        let role = id.strip_prefix(&self.exec_id(""))?;
         let done = reply.ok().and_then(message::parse::<ExecStatus>);
         let done = done.filter(|status| status.status == "Done" && status.exit_code.unwrap_or(0) == 0);
         let is_report = |queued: &String| *queued == format!("sbtReportResult {id}");
-        match (role, self.form) {
+        let remove_marker = format!("alias {}=", self.id);
+        Some(match (role, self.form) {
             ("command", _) if done.iter().flat_map(|status| &status.command_queue).any(is_report) => {
-                return Progress::AnsweredByReload;
+                Progress::AnsweredByReload
             }
-            ("turn", _) if self.dialect.is_legacy() => return Progress::OurTurn(self.command()),
-            ("command", Form::Prefixed) => return Progress::Ended { succeeded: done.is_some() },
-            ("command", Form::Leaving) if done.is_none() => return Progress::Ended { succeeded: false },
+            ("turn", _) if self.dialect.is_legacy() => Progress::OurTurn(self.command()),
+            ("command", Form::Prefixed) => Progress::Ended { succeeded: done.is_some() },
+            ("command", Form::Leaving) if done.is_none() => Progress::Ended { succeeded: false },
             ("command", Form::Fenced) => {
                 // An old server's Done proves nothing while the command's expansion is still queued.
-                let pending = |status: &ExecStatus| status.command_queue.len() > 1 && self.dialect.is_legacy();
-                self.verdict.get_or_insert(done.is_some_and(|status| !pending(&status)));
+                let is_pending = |status: &ExecStatus| status.command_queue.len() > 1 && self.dialect.is_legacy();
+                self.verdict.get_or_insert(done.is_some_and(|status| !is_pending(&status)));
+                return None;
             }
             ("marker", Form::Marked) => {
-                let first_queued = done.and_then(|status| status.command_queue.into_iter().next());
-                if self.verdict.is_none() && first_queued == Some(format!("alias {}=", self.id)) {
-                    return Progress::Ended { succeeded: true };
+                if self.verdict.is_none()
+                    && done.is_some_and(|status| status.command_queue.first() == Some(&remove_marker))
+                {
+                    Progress::Ended { succeeded: true }
+                } else {
+                    self.verdict = Some(false);
+                    Progress::Send(self.exec("end", &remove_marker).into())
                 }
-                self.verdict = Some(false);
-                return Progress::Send(self.exec("end", &format!("alias {}=", self.id)).into());
             }
-            ("end", Form::Fenced | Form::Marked) => {
-                return Progress::Ended { succeeded: self.verdict == Some(true) };
-            }
-            _ => {}
-        }
-        Progress::Unchanged
-    }
-
-    /// The id of the reply that a skipped message was, if it was one.
-    pub fn reply_in(&self, head: &str) -> Option<String> {
-        Some(self.exec_id("command")).filter(|id| head.contains(&format!("\"id\":\"{id}\"")))
+            ("end", Form::Fenced | Form::Marked) => Progress::Ended { succeeded: self.verdict == Some(true) },
+            _ => return None,
+        })
     }
 
     /// Cancelling by exec id misses the parts of a chain, which have no id.
@@ -120,9 +121,14 @@ impl Script {
         let id = match self.form {
             _ if !self.dialect.is_legacy() => "__CancelAll".into(),
             Form::Marked => String::new(),
-            _ => self.exec_id("command"),
+            _ => self.command_id(),
         };
         message::request::<method::Cancel>(&self.exec_id("cancel"), CancelParams { id })
+    }
+
+    /// The id under which sbt logs the command.
+    pub fn command_id(&self) -> String {
+        self.exec_id("command")
     }
 
     fn exec(&self, role: &str, line: &str) -> Message {

@@ -4,21 +4,22 @@ use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::log::{clip, pattern::Pattern};
+use crate::log::clip;
 
 /// `name` is a definition in `schema/tool/arguments.json`.
 pub fn parse<T: DeserializeOwned>(name: &str, given: Value) -> Result<T, String> {
-    if !given.is_object() && !given.is_null() {
-        return Err(format!("The arguments must be a JSON object, not {}.", clip(&given.to_string(), 80)));
-    }
+    let given: Option<Map<String, Value>> =
+        serde_json::from_value(given).map_err(|error| format!("The arguments must be a JSON object: {error}."))?;
     let schemas: Value = include_str!("../../schema/tool/arguments.json").parse().expect("build.rs read it");
     let schema = &schemas["$defs"][name];
     let properties = &schema["properties"];
     let mut arguments = json!({});
-    for (name, value) in given.as_object().into_iter().flatten() {
+    for (name, value) in given.unwrap_or_default() {
+        // Models fill in every field, so an empty one counts as none.
+        let is_unset = value.is_null() || value == "";
         // Gemini CLI adds `wait_for_previous` to every tool for its own scheduler, and then passes it on.
-        if !value.is_null() && name != "wait_for_previous" {
-            arguments[name] = whole_number(&properties[name], value).unwrap_or(value.clone());
+        if !is_unset && name != "wait_for_previous" {
+            arguments[&name] = whole_number(&properties[&name], &value).unwrap_or(value);
         }
     }
     let validator = jsonschema::validator_for(schema).expect("a valid schema");
@@ -36,11 +37,10 @@ fn whole_number(schema: &Value, value: &Value) -> Option<Value> {
 }
 
 fn explain(error: &jsonschema::ValidationError, properties: &Value) -> String {
-    let meaning = |name: &str| properties[name]["description"].as_str().unwrap_or_default();
     match error.kind() {
-        ValidationErrorKind::Required { property } => {
-            let name = property.as_str().unwrap_or_default();
-            format!("`{name}` is required, such as \"compile\". {}", meaning(name))
+        // No other argument of any tool is required.
+        ValidationErrorKind::Required { .. } => {
+            "`command` is required. Give one as typed in the sbt shell, such as `compile`.".into()
         }
         ValidationErrorKind::AdditionalProperties { unexpected } => {
             let known: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
@@ -53,13 +53,8 @@ fn explain(error: &jsonschema::ValidationError, properties: &Value) -> String {
         _ => {
             let name = error.instance_path().as_str().trim_start_matches('/');
             let kind = if properties[name]["type"] == "integer" { "a whole number, 0 or more" } else { "a string" };
-            format!("`{name}` must be {kind}, not {}. {}", clip(&error.instance().to_string(), 60), meaning(name))
+            let meaning = properties[name]["description"].as_str().unwrap_or_default();
+            format!("`{name}` must be {kind}, not {}. {meaning}", clip(&error.instance().to_string(), 60))
         }
     }
-}
-
-/// An empty pattern counts as none, since models fill in every field.
-pub fn pattern(name: &str, source: &Option<String>) -> Result<Option<Pattern>, String> {
-    let compile = |source| Pattern::new(source).map_err(|error| format!("`{name}` {error}."));
-    source.as_deref().filter(|source| !source.is_empty()).map(compile).transpose()
 }

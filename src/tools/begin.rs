@@ -2,20 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::{
-    arguments::{parse, pattern},
+    arguments::parse,
     pending::{Pending, Wait},
     result::View,
 };
 use crate::{
     affected::Narrowing,
     engine::{Engine, Order},
-    log::{clip, select::Filter},
+    log::clip,
     project::root,
-    run::Run,
+    run::{Run, Skip},
     sbt::plan::Plan,
     wire::tool::{CancelArguments, OutputArguments, SbtArguments},
 };
@@ -27,38 +28,41 @@ const MAX_OPEN_RUNS: usize = 256;
 pub async fn begin(engine: &Arc<Engine>, tool: String, arguments: Value) -> Option<Pending> {
     let engine = engine.clone();
     let begin = move || {
-        let command = arguments["command"].as_str().map(String::from);
+        let command = arguments["command"].clone();
         let wait = match tool.as_str() {
-            "sbt" => parse("SbtArguments", arguments).and_then(|arguments| sbt(&engine, arguments, true)),
-            "sbt_output" => parse("OutputArguments", arguments).and_then(|arguments| output(&engine, arguments)),
-            "sbt_cancel" => parse("CancelArguments", arguments).and_then(|arguments| cancel(&engine, arguments)),
+            "sbt" => sbt(&engine, arguments, false, None),
+            "sbt_output" => output(&engine, arguments),
+            "sbt_cancel" => cancel(&engine, arguments),
             _ => return None,
         };
-        Some(Pending::new(command.as_deref(), wait))
+        Some(Pending::new(command.as_str(), wait))
     };
     spawn_blocking(begin).await.unwrap_or_else(|panic| Some(Pending::Refused(Pending::bug(panic).into())))
 }
 
 /// The tool `sbt` for a shell, which has nothing else to do meanwhile.
-pub fn begin_sbt(engine: &Engine, arguments: SbtArguments, from_problem: Option<u64>) -> Pending {
-    let mut pending = Pending::new(Some(&arguments.command.clone()), sbt(engine, arguments, false));
-    if let Pending::Waiting(wait) = &mut pending {
-        wait.view.is_for_shell = true;
-        wait.view.from_problem = from_problem;
-    }
-    pending
+pub fn begin_sbt(engine: &Engine, arguments: impl Serialize, from_problem: Option<u64>) -> Pending {
+    let arguments = json!(arguments);
+    Pending::new(arguments["command"].as_str(), sbt(engine, arguments.clone(), true, from_problem))
 }
 
-fn sbt(engine: &Engine, arguments: SbtArguments, expects_more: bool) -> Result<Wait, String> {
-    let input = given(arguments.input);
-    let plan = Plan::new(&arguments.command, input.is_some())?;
-    let narrowing = given(arguments.changed_since).map(|revision| Narrowing::new(&plan, &revision)).transpose()?;
-    let filter = match pattern("grep_pattern", &arguments.grep_pattern)? {
-        Some(pattern) => Filter::Grep { pattern, from: 1, count: arguments.head_lines, context: 0 },
-        None => Filter::Tail { count: arguments.tail_lines },
-    };
-    let wait_for = pattern("wait_for", &arguments.wait_for)?;
-    let directory = given(arguments.directory);
+fn sbt(engine: &Engine, arguments: Value, is_for_shell: bool, from_problem: Option<u64>) -> Result<Wait, String> {
+    let SbtArguments {
+        command,
+        directory,
+        changed_since,
+        input,
+        timeout,
+        tail_lines,
+        head_lines,
+        grep_pattern,
+        wait_for,
+    } = parse("SbtArguments", arguments)?;
+    let plan = Plan::new(&command, input.is_some())?;
+    let narrowing = changed_since.map(|revision| Narrowing::new(&plan, &revision)).transpose()?;
+    let filters =
+        OutputArguments { tail_lines, head_lines, grep_pattern, wait_for, from_problem, ..Default::default() };
+    let view = View { is_for_shell, ..View::new(&filters, &engine.config)? };
     let root = root::find(&engine.config.directory().join(directory.as_deref().unwrap_or_default()));
     let root = root.map_err(|error| error.to_string())?;
 
@@ -68,7 +72,7 @@ fn sbt(engine: &Engine, arguments: SbtArguments, expects_more: bool) -> Result<W
             "{MAX_OPEN_RUNS} commands are waiting already. Let them end, or stop them with sbt_cancel."
         ));
     }
-    let gave_it = |run: &Run| gave_as_rerun(run, arguments.command.trim());
+    let gave_it = |run: &Run| gave_as_rerun(run, command.trim());
     if directory.is_none()
         && let Some(origin) = runs.iter().rfind(|run| run.root != root && run.root.is_dir() && gave_it(run))
         && !runs.iter().any(|run| run.root == root && gave_it(run))
@@ -81,74 +85,52 @@ fn sbt(engine: &Engine, arguments: SbtArguments, expects_more: bool) -> Result<W
         ));
     }
 
-    let timeout = (arguments.timeout > 0).then(|| Duration::from_secs(arguments.timeout));
-    let run = Arc::new(Run::new(&root, &arguments.command, timeout));
+    let timeout = (timeout > 0).then(|| Duration::from_secs(timeout));
+    let run = Arc::new(Run::new(&root, &command, timeout));
     if directory.is_none() && root::has_other_worktrees(&root) {
         let root = root.display();
         run.note(format!("Used the checkout {root}. This repository has other worktrees: set `directory` for those."));
     }
-    engine.submit(Order { run: run.clone(), plan, wait_for: wait_for.clone(), input, narrowing, expects_more });
-    let view = View::new(filter, engine.config.max_output()).noting_unused(arguments.head_lines, 0);
-    Ok(Wait { run, owns_run: true, view, limit: None, wait_for })
+    let wait_for = view.wait_for.clone();
+    engine.submit(Order { run: run.clone(), plan, wait_for, input, narrowing, expects_more: !is_for_shell });
+    Ok(Wait { run, owns_run: true, view })
 }
 
-fn output(engine: &Engine, arguments: OutputArguments) -> Result<Wait, String> {
-    let OutputArguments { tail_lines, head_lines, context, from_line, from_problem, .. } = arguments;
-    let from = from_line.unwrap_or(1).max(1);
-    let filter = match pattern("grep_pattern", &arguments.grep_pattern)? {
-        Some(pattern) => Filter::Grep { pattern, from, count: head_lines, context },
-        None if from_line.is_some() => {
-            Filter::Page { from, count: if head_lines > 0 { head_lines } else { tail_lines } }
-        }
-        None => Filter::Tail { count: tail_lines },
-    };
-    let is_search = matches!(filter, Filter::Grep { .. });
-    let mut view = View::new(filter, engine.config.max_output()).noting_unused(head_lines, context);
-    // Models fill in every field, and 0 is no problem's number.
-    view.from_problem = from_problem.filter(|from| *from > 0);
-    view.skips_listed = is_search && view.from_problem.is_none();
-    Ok(Wait {
-        wait_for: pattern("wait_for", &arguments.wait_for)?,
-        run: find_run(engine.runs(), arguments.run)?,
-        owns_run: false,
-        view,
-        limit: arguments.wait.map(Duration::from_secs),
-    })
+fn output(engine: &Engine, arguments: Value) -> Result<Wait, String> {
+    let arguments = parse("OutputArguments", arguments)?;
+    let mut view = View::new(&arguments, &engine.config)?;
+    if arguments.grep_pattern.is_some() && view.from_problem.is_none() {
+        view.skip = Skip::Problems;
+    }
+    Ok(Wait { run: find_run(engine.runs(), arguments.run)?, owns_run: false, view })
 }
 
-fn cancel(engine: &Engine, arguments: CancelArguments) -> Result<Wait, String> {
+fn cancel(engine: &Engine, arguments: Value) -> Result<Wait, String> {
+    let CancelArguments { run: id } = parse("CancelArguments", arguments)?;
     let mut runs = engine.runs();
     // With no handle, the run that is meant is the latest one that can still be stopped.
     runs.sort_by_cached_key(|run| !run.state().has_ended);
-    let run = find_run(runs, arguments.run)?;
-    let mut view = View::new(Filter::Tail { count: OutputArguments::default().tail_lines }, engine.config.max_output());
+    let run = find_run(runs, id)?;
+    let mut view = View { skip: Skip::Problems, ..View::new(&OutputArguments::default(), &engine.config)? };
     if run.state().has_ended {
         view.notes.push("The run had already ended, so nothing was cancelled.".into());
     }
-    view.skips_listed = true;
     run.cancel();
-    Ok(Wait { run, owns_run: false, view, limit: None, wait_for: None })
-}
-
-/// Models fill in every field, so an empty one counts as none.
-fn given(argument: Option<String>) -> Option<String> {
-    argument.filter(|text| !text.trim().is_empty())
+    Ok(Wait { run, owns_run: false, view })
 }
 
 fn gave_as_rerun(run: &Run, command: &str) -> bool {
-    let snapshot = run.snapshot(1, Run::PROBLEM_BYTES);
-    let reruns = snapshot.page.problems.into_iter().map(|problem| problem.rerun);
-    reruns.chain([snapshot.result.rerun]).flatten().any(|rerun| rerun == command)
+    let result = run.snapshot(1, Run::PROBLEM_BYTES).result;
+    let reruns = result.problems.into_iter().map(|problem| problem.rerun);
+    reruns.chain([result.rerun]).flatten().any(|rerun| rerun == command)
 }
 
 fn find_run(mut runs: Vec<Arc<Run>>, id: Option<String>) -> Result<Arc<Run>, String> {
-    let Some(id) = given(id) else {
+    let Some(id) = id else {
         return runs.pop().ok_or("There is no run yet. Call `sbt` with a command first.".into());
     };
-    runs.iter().find(|run| run.id == id).cloned().ok_or_else(|| {
-        let latest = runs.iter().rev().take(3).map(|run| format!("{} (`{}`)", run.id, clip(&run.command, 60)));
-        let latest = latest.reduce(|all, next| format!("{all}, {next}")).unwrap_or("none yet".into());
-        let id = clip(&id, 40);
-        format!("Unknown run {id:?}: it is mistyped, too old, or from before sbt-mcp restarted. The latest: {latest}.")
-    })
+    runs.into_iter().find(|run| run.id == id).ok_or(format!(
+        "Unknown run {:?}: it is mistyped, too old, or from before sbt-mcp restarted. Leave `run` out for the latest.",
+        clip(&id, 40)
+    ))
 }

@@ -14,7 +14,7 @@ use crate::{
         pattern::Pattern,
         select::{Filter, select},
     },
-    run::{Alert, Run},
+    run::Run,
     wire::tool::{RunResult, Status},
 };
 
@@ -29,8 +29,6 @@ pub struct Wait {
     /// This call started the run, so cancelling the call cancels the run.
     pub owns_run: bool,
     pub(super) view: View,
-    pub(super) limit: Option<Duration>,
-    pub(super) wait_for: Option<Pattern>,
 }
 
 impl Pending {
@@ -49,13 +47,16 @@ impl Pending {
     /// Keeps the result within what the host passes on whole. Only the call that owns a run fails with it.
     pub fn fit(&mut self, bytes: usize, error_bytes: usize) {
         if let Self::Waiting(wait) = self {
-            wait.view.fit(bytes, if wait.owns_run { error_bytes } else { bytes });
+            wait.view.budget = wait.view.budget.min(bytes);
+            if wait.owns_run {
+                wait.view.error_limit = error_bytes;
+            }
         }
     }
 
     /// The result when the run ends, a line matches `wait_for`, or the time is up.
     pub async fn result(self, reply_within: Duration) -> RunResult {
-        let Wait { run, mut view, limit, wait_for, .. } = match self {
+        let Wait { run, mut view, .. } = match self {
             Self::Refused(result) => return *result,
             Self::Waiting(wait) => *wait,
         };
@@ -63,15 +64,14 @@ impl Pending {
             tokio::select! {
                 biased;
                 () = run.wait_until(|state| state.has_ended) => false,
-                Some(()) = line_matches(run.clone(), wait_for, view.first_line()) => true,
-                () = run.wait_until(|state| state.alert == Alert::Raised), if !view.is_for_shell => {
-                    run.update(|state| state.alert = Alert::Used);
+                Some(()) = line_matches(run.clone(), view.wait_for.clone(), view.first_line) => true,
+                () = run.wait_until(|state| state.has_alert && !state.is_alert_used), if !view.is_for_shell => {
+                    run.update(|state| state.is_alert_used = true);
                     false
                 }
             }
         };
-        view.wait_for_matched =
-            timeout(limit.unwrap_or(Duration::MAX).min(reply_within), has_matched).await == Ok(true);
+        view.wait_for_matched = timeout(view.patience.min(reply_within), has_matched).await == Ok(true);
         spawn_blocking(move || view.render(&run)).await.unwrap_or_else(Self::bug)
     }
 }

@@ -1,13 +1,18 @@
 //! Turns a snapshot of a run into a result that keeps to its size, and says what was cut.
 
-use std::{sync::LazyLock, time::Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use serde_json::{Value, json};
 
 use crate::{
+    config::Config,
     digest::{Page, json_size},
     log::{
         file::LogView,
+        pattern::Pattern,
         select::{Filter, Selection, select},
     },
     run::{Run, RunState, Skip, Snapshot},
@@ -23,20 +28,25 @@ const RESERVE: usize = 330;
 static SCHEMA: LazyLock<Value> =
     LazyLock::new(|| include_str!("../../schema/tool/result.json").parse().expect("build.rs read it"));
 
-/// How one call wants to see a run.
+/// How one call wants to wait for a run, and to see it.
 pub struct View {
-    filter: Filter,
-    has_default_filter: bool,
-    budget: usize,
-    /// The budget if the status is an error.
-    error_budget: usize,
-    pub notes: Vec<String>,
+    pub wait_for: Option<Pattern>,
     pub wait_for_matched: bool,
+    /// How long the call itself is willing to wait.
+    pub patience: Duration,
+    pub filter: Filter,
+    pub has_default_filter: bool,
+    /// Where the filter and `wait_for` begin.
+    pub first_line: u64,
+    pub from_problem: Option<u64>,
+    pub skip: Skip,
+    /// The most bytes that the result may have.
+    pub budget: usize,
+    /// A further limit, if the status is an error.
+    pub error_limit: usize,
+    pub notes: Vec<String>,
     /// `sbt-mcp run` stops a command that has not ended.
     pub is_for_shell: bool,
-    pub from_problem: Option<u64>,
-    /// Whether to leave out the problems that an earlier reply listed.
-    pub skips_listed: bool,
 }
 
 pub fn is_error(status: Status) -> bool {
@@ -62,69 +72,62 @@ fn in_schema_order(mut value: Value, schema: &Value) -> Value {
 }
 
 impl View {
-    pub fn new(filter: Filter, max_output: usize) -> Self {
+    /// The other tools' filters are a part of `sbt_output`'s.
+    pub fn new(arguments: &OutputArguments, config: &Config) -> Result<Self, String> {
+        let OutputArguments { tail_lines, head_lines, context, from_line, .. } = *arguments;
+        let from = from_line.unwrap_or(1).max(1);
+        let filter = match pattern("grep_pattern", &arguments.grep_pattern)? {
+            Some(pattern) => Filter::Grep { pattern, from, count: head_lines, context },
+            None if from_line.is_some() => {
+                Filter::Page { from, count: if head_lines > 0 { head_lines } else { tail_lines } }
+            }
+            None => Filter::Tail { count: tail_lines },
+        };
         let has_default_filter =
             matches!(filter, Filter::Tail { count } if count == OutputArguments::default().tail_lines);
-        let budget = if has_default_filter { max_output.min(DEFAULT_BUDGET) } else { max_output };
-        Self {
+        Ok(Self {
+            wait_for: pattern("wait_for", &arguments.wait_for)?,
+            wait_for_matched: false,
+            patience: arguments.wait.map_or(Duration::MAX, Duration::from_secs),
             filter,
             has_default_filter,
-            budget,
-            error_budget: budget,
+            first_line: from,
+            // Models fill in every field, and 0 is no problem's number.
+            from_problem: arguments.from_problem.filter(|from| *from > 0),
+            skip: Skip::Nothing,
+            budget: config.max_output().min(if has_default_filter { DEFAULT_BUDGET } else { usize::MAX }),
+            error_limit: usize::MAX,
             notes: Vec::new(),
-            wait_for_matched: false,
             is_for_shell: false,
-            from_problem: None,
-            skips_listed: false,
-        }
-    }
-
-    pub fn noting_unused(mut self, head_lines: u64, context: u64) -> Self {
-        if matches!(self.filter, Filter::Tail { .. }) && head_lines.max(context) > 0 {
-            self.notes.push("`head_lines` and `context` apply only with `grep_pattern`.".into());
-        }
-        self
-    }
-
-    pub fn fit(&mut self, bytes: usize, error_bytes: usize) {
-        self.budget = self.budget.min(bytes);
-        self.error_budget = self.budget.min(error_bytes);
-    }
-
-    pub fn first_line(&self) -> u64 {
-        match self.filter {
-            Filter::Tail { .. } => 1,
-            Filter::Page { from, .. } | Filter::Grep { from, .. } => from,
-        }
+        })
     }
 
     pub fn render(mut self, run: &Run) -> RunResult {
         let first_problem = self.from_problem.unwrap_or(1) as usize;
-        let Snapshot { mut result, page, log, state } =
+        let Snapshot { mut result, page, log } =
             run.snapshot(first_problem, Run::PROBLEM_BYTES.min(self.budget * 5 / 8));
         result.notes.extend(self.page_note(&page).into_iter().chain(log_note(&log)));
-        result.problems = page.problems;
         if first_problem > 1 {
             result.clear_overview();
         }
 
-        let mut skip = if self.skips_listed { Skip::Problems } else { Skip::Nothing };
         let total = log.total_lines();
         let mut lines_to_show = total;
         if result.status == Status::Running {
+            let state = run.state();
             result.notes.extend(state.waiting.iter().map(|what| format!("Not started yet: {what}.")));
             self.notes.push(self.running_note(run, &state));
             if self.has_default_filter && self.from_problem.is_none() {
-                skip = Skip::Everything;
-                lines_to_show =
-                    OutputArguments::default().tail_lines.min(run.replied.lock().unwrap().unseen_lines(total));
+                self.skip = Skip::Everything;
+                let unseen = total.saturating_sub(run.replied.lock().unwrap().last_line);
+                lines_to_show = unseen.min(OutputArguments::default().tail_lines);
                 self.filter = Filter::Tail { count: lines_to_show };
             }
         }
-        run.replied.lock().unwrap().record(&mut result, skip);
+        run.replied.lock().unwrap().record(&mut result, self.skip);
         result.notes.append(&mut self.notes);
 
-        let budget = if is_error(result.status) { self.error_budget } else { self.budget };
+        let budget = if is_error(result.status) { self.budget.min(self.error_limit) } else { self.budget };
         result.log = Some(log.path.display().to_string());
         shrink(&mut result, budget.saturating_sub(RESERVE));
         let mut room = budget.saturating_sub(json_size(&result) + RESERVE);
@@ -151,9 +154,10 @@ impl View {
             Filter::Page { .. } => {}
             Filter::Grep { .. } => lines.matched = Some(selection.matched),
         }
-        // A search passes over lines that are still news.
+        // A search leaves lines out, which a later reply should still show.
         if lines.matched.is_none() {
-            run.replied.lock().unwrap().record_lines(selection.last_number());
+            let mut replied = run.replied.lock().unwrap();
+            replied.last_line = replied.last_line.max(selection.last_number().unwrap_or(0));
         }
         result.lines = (total > 0).then_some(lines);
         shrink(&mut result, budget);
@@ -197,7 +201,7 @@ impl View {
                 format!("{left_out} earlier lines did not fit; read them with sbt_output and `from_line`.")
             }
             _ if left_out > 0 => {
-                let next = selection.last_number().map_or(self.first_line(), |last| last + 1);
+                let next = selection.last_number().map_or(self.first_line, |last| last + 1);
                 format!("{left_out} more lines did not fit; go on with sbt_output and `from_line` {next}.")
             }
             Filter::Grep { pattern, .. } if selection.matched == 0 && total > 0 => {
@@ -207,6 +211,10 @@ impl View {
             _ => return None,
         })
     }
+}
+
+fn pattern(name: &str, source: &Option<String>) -> Result<Option<Pattern>, String> {
+    source.as_deref().map(Pattern::new).transpose().map_err(|error| format!("`{name}` {error}."))
 }
 
 fn log_note(log: &LogView) -> Option<String> {

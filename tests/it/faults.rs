@@ -139,10 +139,8 @@ fn the_search_for_a_hint_holds_up_no_verdict() {
 
 #[test]
 fn builds_run_side_by_side_on_one_connection_each() {
-    let (busy, free) = (
-        StandIn::start("1.13.0", |peer, _| peer.start().expect("sbt/cancelRequest").end(true)),
-        StandIn::start("1.13.0", echo),
-    );
+    let busy = StandIn::start("1.13.0", |peer, _| peer.start().expect("sbt/cancelRequest").end(true));
+    let free = StandIn::start("1.13.0", echo);
     let mut client = busy.client();
     let held = client.begin_call("sbt", json!({"command": "hold"}));
     for _ in 0..3 {

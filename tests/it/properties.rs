@@ -12,14 +12,16 @@ use sbt_mcp::{
     log::{lines::LineSplitter, pattern::Pattern},
     sbt::{
         dialect::Dialect,
-        exec::{Action, Exec, Kind, Outcome, Request, Stop},
-        framing::{Decoder, Stream},
-        message::{Event, Incoming, Level, interpret},
+        exec::{Action, Exec, Kind, Outcome, Stop},
+        framing,
+        message::{Event, Stream, interpret},
         plan::Plan,
+        script::Script,
     },
-    wire::sbt::ResponseError,
+    wire::sbt::{LogMessage, ResponseError},
 };
 use serde_json::json;
+use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
 use crate::wire::frame;
 
@@ -41,7 +43,7 @@ fn inputs() -> impl Strategy<Value = Input> {
         Event::Processing,
         Event::Processing,
         Event::InputWanted,
-        Event::Log(Level::Error, "theirs or ours".into()),
+        Event::Log(LogMessage { type_: 1, message: "theirs or ours".into() }),
         console("[success] Done\n"),
         console("[warn] Project loading failed: (r)etry\n"),
     ];
@@ -52,16 +54,22 @@ fn inputs() -> impl Strategy<Value = Input> {
     ]
 }
 
-fn console_text(wire: &[u8], cuts: &[usize]) -> Vec<String> {
-    let (mut decoder, mut frames, mut rest) = (Decoder::default(), Vec::new(), wire);
+/// The bodies of the frames in `wire`, when it arrives in parts of these lengths.
+fn bodies(mut wire: &[u8], cuts: &[usize]) -> Vec<Vec<u8>> {
+    let mut parts: Box<dyn AsyncRead + Unpin> = Box::new(tokio::io::empty());
     for cut in cuts.iter().chain([&usize::MAX]) {
-        let (part, after) = rest.split_at(rest.len().min(*cut));
-        decoder.feed(part, &mut frames).unwrap();
-        rest = after;
+        parts = Box::new(parts.chain(wire.split_off(..wire.len().min(*cut)).unwrap()));
     }
-    let (mut splitter, mut lines) = (LineSplitter::default(), Vec::new());
-    for incoming in frames.into_iter().filter_map(interpret) {
-        let Incoming::Event(Event::Console(_, bytes)) = incoming else { panic!("only console frames were sent") };
+    let mut stream = BufReader::new(parts);
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    std::iter::from_fn(|| runtime.block_on(framing::read(&mut stream))).collect()
+}
+
+fn console_text(wire: &[u8], cuts: &[usize]) -> Vec<String> {
+    let mut splitter = LineSplitter::default();
+    let mut lines = Vec::new();
+    for event in bodies(wire, cuts).iter().filter_map(|body| interpret(body)) {
+        let Event::Console(_, bytes) = event else { panic!("only console frames were sent") };
         splitter.feed(&bytes, |piece| lines.push(piece.text));
     }
     lines
@@ -101,9 +109,9 @@ proptest! {
         let mut successes = 0;
         for (dialect, kind, line, inputs) in cases.into_iter().chain(sure) {
             let mut now = Instant::now();
-            let mut request = Request::new(line, kind, dialect);
-            request.id = "id".into();
-            let mut exec = Exec::start(&request, line);
+            let mut script = Script::new(line, dialect, kind == Kind::Leaving);
+            script.id = "id".into();
+            let mut exec = Exec::start(script, kind);
             let mut actions = Vec::new();
             let mut told_success = false;
             let mut stopped = false;
@@ -143,7 +151,7 @@ proptest! {
     #[test]
     fn no_text_upsets_the_parsers(text in r#"([a-c0-9 ;{}"\\\[\]()*+?|^$:=/~,é-]|test|alias |\+\+|Content-Length: |\r\n){0,30}"#) {
         let _ = Pattern::new(&text);
-        let _ = Decoder::default().feed(text.as_bytes(), &mut Vec::new());
+        bodies(text.as_bytes(), &[]);
         if let Ok(mut plan) = Plan::new(&text, false) {
             let sent: String = std::iter::from_fn(|| plan.next_step(Dialect::Attached)).map(|step| step.line).collect();
             prop_assert_eq!(sent.replace([';', ' '], ""), text.trim().replace([';', ' '], ""));
