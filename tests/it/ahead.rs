@@ -127,7 +127,7 @@ fn on_an_sbt_of_ours_it_is_on_by_default_and_survives_cleaning() {
 
 #[test]
 fn ordinary_generators_and_idle_formatters_keep_it_on() {
-    let build = own_sbt_build("plugins");
+    let build = real_build("plugins", &["tests/builds/plugins"]);
     edit(&build, "generated", "");
     edit(&build, "headed", "");
     let mut client = watching_client(&build, &["--autostart"], "generated");
@@ -195,7 +195,10 @@ fn the_next_call_reports_what_it_found(build: &Build, client: &mut Client) {
     assert_has(&ahead, "succeeded", &["deprecated"]);
     assert!(!mentions(&ahead, "compiling"), "{ahead:#}");
     assert_eq!(problems(&client.sbt("api/compile")).len(), 0);
-    let itself = client.sbt("api/clean; api/compile");
+    // A new option makes every sbt compile again. After `clean`, sbt 2 would take the classes from its cache.
+    build.write("target/api.options", "-feature");
+    let itself = client.sbt("api/compile");
+    assert_has(&itself, "succeeded", &["compiling"]);
     for field in ["kind", "at", "message"] {
         assert_eq!((problems(&ahead).len(), &ahead["problems"][0][field]), (1, &itself["problems"][0][field]));
     }
@@ -254,7 +257,8 @@ fn it_leaves_rewriting_builds_alone(build: &Build) {
         edit(build, project, "class Saved");
         sleep(LONG_ENOUGH);
         assert!(build.read(&format!("{project}/src/main/scala/{project}.scala")).ends_with('\n'), "{project}");
-        assert_eq!(matching(&build.root, &format!("{project}/target/*/classes/*Saved.class")).count(), 0, "{project}");
+        let has_class = |name| matching(&build.root, &format!("**/{project}/**/classes/{name}.class")).count() > 0;
+        assert!(has_class(project) && !has_class("*Saved"), "{project}");
     }
     let doctor = build.command(binary()).arg("doctor").stdin(Stdio::null()).output().unwrap();
     assert!(String::from_utf8_lossy(&doctor.stdout).contains("Compiling ahead is off: "), "{doctor:?}");

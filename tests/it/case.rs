@@ -3,11 +3,13 @@
 use std::{
     collections::BTreeMap,
     fs,
+    process::Command,
     thread::sleep,
     time::{Duration, Instant},
 };
 
-use harness::{Bare, Build, Client};
+use harness::{Bare, Build, Client, repository};
+use sbt_mcp::files::matching;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,6 +28,9 @@ pub(crate) use cases;
 
 #[derive(Deserialize)]
 struct Case {
+    /// `cargo xtask test --sbt-version` acts on it.
+    #[serde(default)]
+    skip: BTreeMap<String, String>,
     #[serde(default)]
     autostart: bool,
     steps: Vec<Step>,
@@ -58,6 +63,23 @@ pub fn check(group: &str, name: &str) {
     let mut client = client(&build, if case.autostart { &["--autostart"] } else { &[] });
     for step in case.steps {
         step.take(&build, &mut client);
+    }
+}
+
+#[test]
+fn every_folder_is_a_case_with_a_test() {
+    let list = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap();
+    let tests = String::from_utf8(list.stdout).unwrap();
+    let folders: Vec<_> = matching(&repository("tests/cases"), "*/*").filter(|path| path.is_dir()).collect();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let name = folder.file_name().unwrap().to_str().unwrap().replace('-', "_");
+        assert_eq!(tests.matches(&format!("::{name}: test")).count(), 1, "one `cases!` must name {name}");
+        let case: Case = serde_json::from_slice(&fs::read(folder.join("case.json")).expect(&name)).expect(&name);
+        for (versions, reason) in case.skip {
+            let is_version = versions.split('.').all(|number| number.parse::<u32>().is_ok());
+            assert!(is_version && !reason.is_empty(), "`skip` of {name} needs a version and a reason");
+        }
     }
 }
 

@@ -31,7 +31,7 @@ const NAMES: usize = 8;
 #[test]
 #[ignore = "takes a minute: cargo xtask test --slow"]
 fn a_rerun_repeats_its_failure_whatever_the_test_is_called() {
-    let build = own_sbt_build("names");
+    let build = real_build("names", &["tests/builds/names"]);
     let names = generated_names();
     build.write("names.txt", names.join("\0"));
     let tests = names.iter().zip('a'..).map(|(name, letter)| {

@@ -2,11 +2,14 @@
 //!
 //! Each build is one test, because it needs a server of its own and most of the time goes into compiling it.
 
+use std::{fs, path::PathBuf};
+
 use harness::Client;
+use sbt_mcp::files::matching;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{Served, assert_has, mentions, own_sbt_build, problems};
+use crate::support::{Served, assert_has, is_sbt_2, mentions, problems, real_build};
 
 const MAX_BYTES: usize = 8000;
 /// These first runs compile, and say so. The benchmark measures warm ones.
@@ -14,7 +17,7 @@ const MAX_MEDIAN_BYTES: usize = 2000;
 
 #[test]
 fn every_failure_is_explained_by_its_first_reply() {
-    let served = Served::new(own_sbt_build("failures"));
+    let served = Served::new(real_build("failures", &["tests/builds/failures"]));
     let mut client = served.client();
     let results = check_cases(&served, &mut client, 30);
     check_reruns(&mut client, &results);
@@ -24,7 +27,8 @@ fn every_failure_is_explained_by_its_first_reply() {
     assert!(mentions(&unresolved["problems"][0]["source"], r#""cats-core" % "2.31.0""#), "{unresolved:#}");
 
     // The failing suite's report from the runs above is still there.
-    assert!(served.build.read("stAssert/target/test-reports/TEST-cart.CartSuite.xml").contains("<failure"));
+    let report = reports(&served, "stAssert").into_iter().find(|report| report.ends_with("TEST-cart.CartSuite.xml"));
+    assert!(fs::read_to_string(report.unwrap()).unwrap().contains("<failure"));
     let result = client.sbt("stAssert/testOnly cart.ShippingSuite");
     assert_has(&result, "succeeded", &[]);
     assert_eq!((&result["tests"], result.get("problems")), (&json!({"passed": 12, "failed": 0, "skipped": 0}), None));
@@ -33,16 +37,21 @@ fn every_failure_is_explained_by_its_first_reply() {
 #[test]
 #[ignore = "takes a minute: cargo xtask test --slow"]
 fn failures_of_other_shapes_are_explained_too() {
-    let served = Served::new(own_sbt_build("surprises"));
+    let served = Served::new(real_build("surprises", &["tests/builds/surprises"]));
     let mut client = served.client();
 
     let results = check_cases(&served, &mut client, 10);
     check_reruns(&mut client, &results);
 
     // The cases are about a moved target and missing reports only while the build really has those.
-    let has_reports = |target: &str| served.build.root.join(target).join("test-reports").exists();
-    assert!(has_reports("out/elsewhere"));
-    assert!(!["moved/target", "unreported/target", "homemade/target"].into_iter().any(has_reports));
+    let has_reports = |folder: &str| !reports(&served, folder).is_empty();
+    assert!(has_reports("elsewhere"));
+    assert!(!["moved", "unreported", "homemade"].into_iter().any(has_reports));
+}
+
+/// Those below any folder of that name, as sbt 1 has them in `NAME/target`, and sbt 2 in `target/out/*/*/NAME`.
+fn reports(served: &Served, folder: &str) -> Vec<PathBuf> {
+    matching(&served.build.root, &format!("**/{folder}/**/test-reports/*.xml")).collect()
 }
 
 /// An entry of `cases.json`.
@@ -53,6 +62,8 @@ struct Case {
     verdict: String,
     must_contain: Vec<String>,
     tests: Option<Value>,
+    #[serde(default)]
+    repeats_suites: bool,
 }
 
 /// Runs all of the build's cases, and returns their results.
@@ -89,8 +100,10 @@ fn faults_of(served: &Served, case: &Case, result: &Value) -> Vec<String> {
     if result["status"] != status {
         faults.push(format!("not {status}"));
     }
+    // The `test` of sbt 2 leaves out the suites that passed in an earlier case.
+    let counts = if case.repeats_suites && is_sbt_2() { &["failed"][..] } else { &["passed", "failed"] };
     if let Some(tests) = &case.tests
-        && ["passed", "failed"].iter().any(|count| tests[count] != result["tests"][count])
+        && counts.iter().any(|count| tests[count] != result["tests"][count])
     {
         faults.push(format!("not {tests}"));
     }

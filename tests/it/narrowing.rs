@@ -108,7 +108,6 @@ fn failed_tasks(result: &Value) -> BTreeSet<String> {
 fn compare_with_full_test(seed: u64, changes: usize) -> Served {
     let mut random = fastrand::Rng::with_seed(seed);
     let build = real_build("graph", &[]);
-    set_version(&build, "1.13.0");
     let files = generate(&build, &mut random);
     let served = Served::new(build);
     let (build, mut client) = (&served.build, served.client());
@@ -126,8 +125,8 @@ fn compare_with_full_test(seed: u64, changes: usize) -> Served {
             2 => build.remove(file),
             _ => git(build, &format!("mv {file} p{}/moved", random.usize(..PROJECTS))),
         }
-        let narrowed = since(&mut client, "test", "HEAD");
-        let full = client.complete(json!({"command": "test", "tail_lines": 0}));
+        let narrowed = since(&mut client, full_test(), "HEAD");
+        let full = client.complete(json!({"command": full_test(), "tail_lines": 0}));
         assert_has(&full, "failed", &[]);
         assert_has(&narrowed, "failed", &[]);
         assert_eq!(
@@ -160,7 +159,7 @@ fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     }
 
     build.write("p6/src/test/scala/größe.scala", "class Untracked");
-    let leaf = since(&mut client, "test", "HEAD");
+    let leaf = since(&mut client, full_test(), "HEAD");
     assert_has(&leaf, "succeeded", &["reach: p6. Other projects, left out: 7"]);
     assert_eq!(leaf["tests"]["passed"], 1);
     assert_has(&since(&mut client, "compile", "HEAD"), "not_run", &["No change"]);
@@ -179,20 +178,21 @@ fn only_what_a_change_reaches_runs_and_no_failure_is_missed() {
     let shell = build.command(binary()).args(["run", "--changed-since", "HEAD~1", "test"]).output().unwrap();
     assert!(shell.status.success() && String::from_utf8_lossy(&shell.stdout).contains("reach: p6."), "{shell:?}");
 
-    // The root has sources of its own here, and must not aggregate for them.
+    // The root has sources of its own here, and must not aggregate for them. sbt 2 has no key that does not.
     build.write("src/test/scala/Top.scala", "class Top extends org.scalatest.funsuite.AnyFunSuite { test(\"t\") {} }");
-    assert_eq!(since(&mut client, "test", "HEAD~1")["tests"]["passed"], 2);
+    let with_root = since(&mut client, full_test(), "HEAD~1");
+    assert_eq!(with_root["tests"]["passed"], if is_sbt_2() { PROJECTS + 1 } else { 2 }, "{with_root:#}");
     fs::remove_dir_all(build.root.join("src")).unwrap();
     build.write("p0/src/main/resources/data.csv", "");
     let dependants = since(&mut client, "compile", "HEAD");
     assert!(dependants["status"] == "succeeded" && !mentions(&dependants, "outside"), "{dependants:#}");
     build.write("p1/data.csv", "");
-    let all = since(&mut client, "test", "HEAD");
+    let all = since(&mut client, full_test(), "HEAD");
     assert_has(&all, "succeeded", &["all projects, since p1/data.csv has changed"]);
     assert_eq!(all["tests"]["passed"], PROJECTS);
 
     // Nothing depends on p6 but for this.
-    let borrowed = "(LocalProject(\"p6\") / Test / sources).value.filter(_.name == \"Extra.scala\")";
+    let borrowed = "(LocalProject(\"p6\") / Test / sources).value.filter(_.getName == \"Extra.scala\")";
     build.write("p0/reader.sbt", format!("Test / sources ++= {borrowed}"));
     git(build, "add p1/data.csv p0/src p0/reader.sbt");
     git(build, "commit -qm third");

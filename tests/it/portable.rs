@@ -1,4 +1,4 @@
-//! The main promises in terms that hold on every sbt from 1.4 on: `cargo xtask test --slow --sbt-version 2.0.0 portable`.
+//! The main promises in terms that hold on every sbt from 1.4 on.
 
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use crate::support::*;
 fn the_main_promises_hold_whatever_sbt_prints() {
     let build = real_build("portable", &["tests/builds/portable"]);
     let mut client = client(&build, &["--autostart", "--autostart-timeout", "280"]);
+    assert_has(&client.sbt("print core/sbtVersion"), "succeeded", &[&sbt_version()]);
     let failure = client.sbt("testOnly *SumSuite");
     assert_has(&failure, "failed", &["core/src/test/scala/SumSuite.scala:3"]);
     assert_eq!(failure["tests"], json!({"passed": 1, "failed": 1, "skipped": 0}));

@@ -63,7 +63,9 @@ fn a_server_runs_beside_the_build() {
     // The class is first loaded after the edit, and must still be the old one.
     build.write(GREETING, build.read(GREETING).replace("hello", "welcome"));
     assert_has(&client.sbt("app/test; app/package"), "succeeded", &[]);
-    assert_eq!(fetch(port).unwrap(), format!("hello List(a|b c, Some(plain), Some(sbt's), {root})"));
+    // sbt 2 hands every program over with the options of a fork.
+    let flavour = if is_sbt_2() { "None" } else { "Some(plain)" };
+    assert_eq!(fetch(port).unwrap(), format!("hello List(a|b c, {flavour}, Some(sbt's), {root})"));
     assert_has(
         &client.call("sbt_output", json!({"run": first["run"], "wait_for": "serving"})),
         "running",
@@ -96,7 +98,10 @@ fn a_server_runs_beside_the_build() {
     assert_has(&background, "succeeded", &["before a line matched `wait_for`"]);
 
     std::thread::sleep(deadline.saturating_duration_since(std::time::Instant::now()));
-    assert_eq!(fetch(other_port).unwrap(), format!("hello List(, Some(a, b), Some(north, east), {root}/forked)"));
+    let forked = fetch(other_port).unwrap();
+    let is_in = |folder: &str| forked == format!("hello List(, Some(a, b), Some(north, east), {root}{folder})");
+    // From 2.0.4 on, a fork works in sbt's own folder.
+    assert!(is_in("/forked") || (is_sbt_2() && is_in("")), "{forked}");
     signal(client.pid().into(), Signal::SIGKILL);
     wait_until("nothing listens", SOON, || fetch(port).or(fetch(other_port)).is_none());
 
@@ -106,7 +111,8 @@ fn a_server_runs_beside_the_build() {
     assert_has(&client.complete(json!({"command": "forked/run 0", "timeout": 4})), "timed_out", &[]);
     assert!(!mentions(&wait_for_end(&mut client), "inside sbt"));
     let unforked = client.complete(json!({"command": "runMain shop.Server 0", "timeout": 3}));
-    assert_has(&unforked, "timed_out", &["still running inside sbt"]);
+    assert_has(&unforked, "timed_out", &[]);
+    assert_eq!(mentions(&unforked, "still running inside sbt"), !is_sbt_2(), "{unforked:#}");
 }
 
 fn a_redefined_run_stays_in_sbt(served: &Served) {

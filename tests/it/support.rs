@@ -9,11 +9,12 @@ use std::{
 };
 
 use harness::{Build, Client, UserSbt, wait_until};
-use sbt_mcp::log::lines::plain;
+use sbt_mcp::{log::lines::plain, sbt::dialect::Dialect};
 use serde_json::Value;
 
 /// Tests are short-lived, and these cut the JVM's start-up work to a third.
 const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+const PROPERTIES: &str = "project/build.properties";
 /// For things that take a moment on an idle machine.
 pub const SOON: Duration = Duration::from_secs(60);
 
@@ -21,21 +22,37 @@ pub fn binary() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_sbt-mcp"))
 }
 
-/// A scratch copy of `layers` for real sbt, on the version that `cargo xtask test --sbt-version` names, if any.
+/// The version that `cargo xtask test --sbt-version` names, if any.
+fn chosen_version() -> Option<String> {
+    env::var("SBT_MCP_TEST_VERSION").ok()
+}
+
+/// The chosen version, else the example's.
+pub fn sbt_version() -> String {
+    chosen_version().unwrap_or_else(|| {
+        let properties = std::fs::read_to_string(harness::repository("examples/bank").join(PROPERTIES)).unwrap();
+        properties.trim().strip_prefix("sbt.version=").unwrap().to_owned()
+    })
+}
+
+pub fn is_sbt_2() -> bool {
+    Dialect::of(&sbt_version()).is_two()
+}
+
+/// The task that runs all suites, even those that passed before.
+pub fn full_test() -> &'static str {
+    if is_sbt_2() { "testFull" } else { "test" }
+}
+
+/// A scratch copy of `layers` for real sbt, on `sbt_version`.
 pub fn real_build(name: &str, layers: &[&str]) -> Build {
     let mut build = Build::new(name, layers).with_sbt();
     build.add_jvm_options(QUICK_JVM);
-    if let Ok(version) = env::var("SBT_MCP_TEST_VERSION") {
-        set_version(&build, &version);
+    build.write(PROPERTIES, format!("sbt.version={}\n", sbt_version()));
+    if is_sbt_2() {
+        // With the machine's cache, it would skip the compiles and suites that any earlier test has run.
+        build.add_jvm_options(&format!("-Dsbt.global.localcache={}", build.root.with_file_name("cache").display()));
     }
-    build
-}
-
-/// A copy of `tests/builds/NAME`, whose plugins need its own sbt whichever version the other tests are given.
-pub fn own_sbt_build(name: &str) -> Build {
-    let (source, properties) = (format!("tests/builds/{name}"), "project/build.properties");
-    let build = real_build(name, &[&source]);
-    build.write(properties, std::fs::read(harness::repository(&source).join(properties)).unwrap());
     build
 }
 
@@ -45,7 +62,8 @@ pub fn workbench(name: &str) -> Build {
 }
 
 pub fn set_version(build: &Build, version: &str) {
-    build.write("project/build.properties", format!("sbt.version={version}\n"));
+    assert_eq!(chosen_version(), None, "this test pins sbt {version}, so xtask/src/test/plan.rs must leave it out");
+    build.write(PROPERTIES, format!("sbt.version={version}\n"));
 }
 
 /// An MCP client of a new sbt-mcp in the build's root.

@@ -21,7 +21,14 @@ lazy val forked = project
     run / envVars := Map("REGION" -> "north, east"),
     Compile / mainClass := Some("shop.Server")
   )
-lazy val newest = project.settings(repl, scalaVersion := "3.8.4", scalacOptions := Seq("-deprecation", "-Werror"))
+lazy val newest = project.settings(
+  repl,
+  scalaVersion := "3.8.4",
+  scalacOptions := Seq("-deprecation", "-Werror"),
+  // From Scala 3.8 on the REPL is a library of its own, which sbt fetches only from 1.12 on.
+  libraryDependencies ++= Seq("org.scala-lang" %% "scala3-repl" % scalaVersion.value % "scala-tool")
+    .filter(_ => VersionNumber(sbtVersion.value).matchesSemVer(SemanticSelector("<1.12")))
+)
 // As Play does, it serves inside sbt until Enter.
 lazy val custom = project.settings(Compile / run := {
   println("Listening on 9000")

@@ -19,7 +19,11 @@ lazy val unreported = project.settings(
   testFrameworks += new TestFramework("minitest.runner.Framework"),
   reportsOff
 )
-lazy val moved = project.settings(withScalaTest, target := (ThisBuild / baseDirectory).value / "out" / "elsewhere")
+lazy val moved = project.settings(
+  withScalaTest,
+  // sbt 2 cannot cache what is outside target/out.
+  target := (ThisBuild / baseDirectory).value / (if (sbtVersion.value.startsWith("1.")) "out" else "target/out") / "elsewhere"
+)
 lazy val cross = project.settings(withMUnit, crossScalaVersions := Seq("2.13.16", "3.8.4"))
 lazy val overflow = project.settings(withScalaTest, Test / fork := true)
 lazy val strict = project.settings(scalaVersion := "3.8.4", scalacOptions ++= Seq("-Werror", "-Wunused:all"))
@@ -29,7 +33,7 @@ lazy val staticInit = project.settings(
   testWith("com.github.sbt" % "junit-interface" % "0.13.3")
 )
 
-lazy val bundle = taskKey[Unit]("Runs a script that fails")
+@transient lazy val bundle = taskKey[Unit]("Runs a script that fails")
 lazy val assets = project.settings(bundle := {
   import scala.sys.process._
   Process(Seq("sh", "bundle.sh"), baseDirectory.value).!!

@@ -1,3 +1,4 @@
 scalaVersion := "2.13.16"
 run / fork := true
-TaskKey[Unit]("report") := (Compile / run).toTask(" summary").value
+@transient lazy val report = taskKey[Unit]("Runs the program")
+report := (Compile / run).toTask(" summary").value
