@@ -17,16 +17,16 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-java@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: 17
       - uses: sbt/setup-sbt@v1
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 20
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
@@ -35,7 +35,7 @@ jobs:
         run: brew install grep
       - run: bash .ci/run
       - run: cargo xtask dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sbt-mcp-${{ runner.os }}
           path: target/dist
@@ -44,13 +44,13 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-java@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: 17
       - uses: sbt/setup-sbt@v1
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 20
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
@@ -64,13 +64,13 @@ jobs:
       matrix:
         sbt: [2.0.0, 2.0.12]
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-java@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: 17
       - uses: sbt/setup-sbt@v1
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo xtask test --slow --sbt-version ${{ matrix.sbt }} portable
+      - run: cargo xtask test --slow --sbt-version ${{ matrix.sbt }}

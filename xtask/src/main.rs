@@ -84,12 +84,18 @@ fn release_target() -> String {
 }
 
 fn build(options: &[&str]) -> Result<PathBuf> {
-    let arguments = ["build", "--locked", "--bin", "sbt-mcp", "--message-format=json-render-diagnostics"];
+    executable(&[&["build", "--bin", "sbt-mcp"], options].concat(), "sbt-mcp")
+}
+
+/// Has cargo build, and returns the path of its target `name`.
+fn executable(arguments: &[&str], name: &str) -> Result<PathBuf> {
+    let options = ["--locked", "--message-format=json-render-diagnostics"];
     let output = cargo().args(arguments).args(options).stderr(std::process::Stdio::inherit()).output()?;
     ensure!(output.status.success(), "the build failed");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     messages
         .flatten()
+        .filter(|message| message["target"]["name"] == name)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo named no binary")
 }
