@@ -21,6 +21,7 @@ use crate::{
     wire::tool::{CancelArguments, OutputArguments, SbtArguments},
 };
 
+const MAX_INPUT_BYTES: usize = 64 << 10;
 /// Each holds two files open.
 const MAX_OPEN_RUNS: usize = 256;
 
@@ -58,6 +59,9 @@ fn sbt(engine: &Engine, arguments: Value, is_for_shell: bool, from_problem: Opti
         grep_pattern,
         wait_for,
     } = parse("SbtArguments", arguments)?;
+    if input.as_ref().is_some_and(|code| code.len() > MAX_INPUT_BYTES) {
+        return Err("`input` is longer than 64 KiB. Put the code into a source file, and call it.".into());
+    }
     let plan = Plan::new(&command, input.is_some())?;
     let narrowing = changed_since.map(|revision| Narrowing::new(&plan, &revision)).transpose()?;
     let filters =

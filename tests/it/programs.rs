@@ -162,6 +162,7 @@ fn expressions_are_evaluated(served: &Served) {
     assert_has(&evaluate("console", "while (true) {}", 3), "timed_out", &[]);
     wait_until("only sbt and one spare are left", SOON, || jvms(build).len() == 2);
     assert_has(&evaluate("li/console", "1", 60), "failed", &["nearest: lib"]);
+    assert_has(&evaluate("console", &"1\n".repeat(40_000), 60), "not_run", &["64 KiB"]);
     assert_has(&evaluate("compile", "1", 60), "not_run", &["`input`"]);
     assert_has(&evaluate("console", "", 60), "not_run", &["\"input\""]);
 }
