@@ -1,5 +1,5 @@
 // Every test fails, under a name that tests/it/causes.rs generates. It also writes the suites that need literals.
-ThisBuild / scalaVersion := "2.13.16"
+ThisBuild / scalaVersion := "2.13.18"
 
 val withNames = Test / unmanagedSourceDirectories += (ThisBuild / baseDirectory).value / "shared"
 
