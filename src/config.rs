@@ -22,6 +22,10 @@ pub struct Config {
     #[arg(long, env = if_set("SBT_MCP_AUTOSTART"), value_parser = BoolishValueParser::new())]
     pub autostart: bool,
 
+    /// With --autostart: start sbt and compile before the first call, and so before any has been approved
+    #[arg(long, global = true, env = if_set("SBT_MCP_WARM"), value_parser = BoolishValueParser::new())]
+    pub warm: bool,
+
     /// How long sbt may take to start [default: 180]
     #[arg(long, env = if_set("SBT_MCP_AUTOSTART_TIMEOUT"), value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
@@ -91,7 +95,8 @@ impl Config {
     /// The flags that give a server these options, without the directory.
     pub fn server_flags(&self) -> Vec<String> {
         let switches = [
-            ("--autostart", self.autostart),
+            ("--autostart", self.autostart || self.warm),
+            ("--warm", self.warm),
             ("--no-reload", self.no_reload),
             ("--compile-ahead", self.compile_ahead),
             ("--no-compile-ahead", self.no_compile_ahead),

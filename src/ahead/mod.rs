@@ -5,6 +5,7 @@
 mod event;
 mod scope;
 mod vetting;
+mod warm;
 mod warnings;
 mod watcher;
 mod work;

@@ -1,6 +1,7 @@
 //! When to compile ahead, and one round of doing so.
 
 use std::{
+    mem::{replace, take},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -13,6 +14,7 @@ use super::{
     event::{last_event, publish},
     scope::{command_line, compile_keys},
     vetting::{Halt, Vetted, vet},
+    warm::give_the_compiler_work,
     warnings::Unreported,
     watcher::{saved_since, watch},
 };
@@ -38,6 +40,8 @@ use crate::{
 
 /// An assistant's edits come in bursts, with shorter gaps than this.
 const QUIET: Duration = Duration::from_millis(250);
+/// A host that starts us only to list the tools has gone by then.
+const BEFORE_WARM_START: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
 const COMPILE_LIMIT: Duration = Duration::from_secs(600);
 const DIAGNOSIS_LIMIT: Duration = Duration::from_secs(30);
@@ -51,6 +55,8 @@ pub struct Ahead {
     keys_run: String,
     /// When the last compile of `keys` began.
     compiled_at: Option<SystemTime>,
+    /// The next round is a warm start, and may boot sbt.
+    may_boot: bool,
     /// When the next round is due. Each edit puts it off.
     due: watch::Sender<Option<Instant>>,
     /// The source folders of `keys`, once a round since the last call has found them.
@@ -66,12 +72,17 @@ pub struct Ahead {
 }
 
 impl Ahead {
+    /// Acts as if a call had compiled everything.
+    pub fn start_warm(&mut self) {
+        self.keys = vec![Key::parse("Test/compile")];
+        self.may_boot = true;
+        self.due.send_replace(after(BEFORE_WARM_START));
+    }
+
     /// Takes a step of a call, which does the work for the edits so far.
     pub fn note_step(&mut self, call: &Call, step: &Step, expects_more: bool) {
-        let config = &call.workspace.link.config;
-        let is_allowed = !config.no_compile_ahead && (call.client.is_ours || config.compile_ahead);
         let mut keys = compile_keys(step, call.projects());
-        if !is_allowed || !expects_more || call.client.dialect.is_legacy() || self.off_for == Some(call.load_id()) {
+        if !is_allowed(call) || !expects_more || self.off_for == Some(call.load_id()) {
             self.rest();
         } else if !keys.is_empty() {
             if self.keys_run != call.run.id {
@@ -91,6 +102,7 @@ impl Ahead {
 
     /// After a call. The pause keeps a round from holding up a call that follows at once.
     pub fn resume(&mut self) {
+        self.may_boot = false;
         self.disturbed_rounds = 0;
         self.folders.clear();
         self.due.send_replace(after(QUIET));
@@ -117,7 +129,12 @@ impl Ahead {
 
     pub async fn work(&mut self, workspace: &mut Workspace, run: &Arc<Run>) {
         self.due.send_replace(None);
-        let Ok(mut call) = Call::connect(workspace, run, false).await else { return };
+        let may_boot = take(&mut self.may_boot);
+        let Ok(mut call) = Call::connect(workspace, run, may_boot).await else { return };
+        if may_boot && call.client.is_ours {
+            // The first call meets any failure again, and reports it.
+            let _ = prepare::make_ready(&mut call).await;
+        }
         call.on_diagnostics = self.follow_warnings(run);
         match self.round(&mut call).await {
             Ok(()) | Err(Halt::Stopped) => {}
@@ -131,7 +148,7 @@ impl Ahead {
     }
 
     async fn round(&mut self, call: &mut Call<'_>) -> Result<(), Halt> {
-        if !call.client.is_ours && !call.workspace.link.config.compile_ahead {
+        if !is_allowed(call) {
             return Err(Halt::Stopped);
         }
         // With nothing saved, even a question would make files that `git clean` has just removed.
@@ -153,6 +170,10 @@ impl Ahead {
         }
         if vetted.has_generators {
             self.check_generators(call, &vetted).await?;
+        }
+        // sbt 2 would fetch the classes from its cache.
+        if self.compiled_at.is_none() && !call.client.dialect.is_two() {
+            give_the_compiler_work(call, &vetted.projects).await;
         }
         let line = command_line(&self.keys);
         let result = self.run_until_edit(call, &line, &mut Answer::default()).await;
@@ -189,7 +210,7 @@ impl Ahead {
         let mut written =
             vetted.source_folders.iter().find(|folder| matches!(result, Ok(true)) && holds_output(folder)).cloned();
         if let Some(file) = saved_since(&self.folders, began)
-            && (vetted.has_own_generators || std::mem::replace(&mut self.suspects_plugin, true))
+            && (vetted.has_own_generators || replace(&mut self.suspects_plugin, true))
         {
             written = Some(file);
         }
@@ -242,6 +263,11 @@ pub async fn diagnose(workspace: &mut Workspace) -> Option<String> {
         Err(_) => None,
     };
     reason.map(|reason| format!("Compiling ahead is off: {reason}.")).or(event.map(|event| event.text))
+}
+
+fn is_allowed(call: &Call) -> bool {
+    let config = &call.workspace.link.config;
+    !config.no_compile_ahead && (call.client.is_ours || config.compile_ahead) && !call.client.dialect.is_legacy()
 }
 
 /// A file that sbt makes meanwhile would survive `git clean`, or make it fail.

@@ -68,7 +68,7 @@ pub(super) async fn tidy(call: &mut Call<'_>, line: &str) {
     let _ = Call::new(call.workspace, &run, call.client.clone()).ask_as(line, Kind::Load).await;
 }
 
-async fn make_ready(call: &mut Call<'_>) -> Result<(), Verdict> {
+pub async fn make_ready(call: &mut Call<'_>) -> Result<(), Verdict> {
     let mut policy = if call.workspace.link.config.no_reload { Policy::OnlyNote } else { Policy::Reload };
     let mut repeated = Vec::new();
     refresh(call).await?;

@@ -17,7 +17,7 @@ use super::{
     owner::{Message, Owner},
     perform::Order,
 };
-use crate::{call::verdict::answer, config::Config, run::Run, wire::tool::Status};
+use crate::{call::verdict::answer, config::Config, project::root, run::Run, wire::tool::Status};
 
 const REMEMBERED_RUNS: usize = 100;
 /// How long our exit waits for a program to end.
@@ -45,13 +45,26 @@ impl Engine {
         }
         runs.push(run.clone());
         let mut owners = self.owners.lock().unwrap();
-        let owner = owners.entry(run.root.clone()).or_insert_with(|| Owner::spawn(&run.root, self.config.clone()));
+        let spawn = || Owner::spawn(&run.root, self.config.clone(), false);
+        let owner = owners.entry(run.root.clone()).or_insert_with(spawn);
         let _ = owner.send(Message::Order(order.into()));
         let owner = owner.clone();
         tokio::spawn(async move {
             run.wait_until(|state| state.is_stopped()).await;
             let _ = owner.send(Message::Stopped);
         });
+    }
+
+    /// Gets the default build ready for its first call, if the user has asked for that and none has come yet.
+    pub async fn warm_up(self: Arc<Self>) {
+        let directory = self.config.directory();
+        if self.config.warm
+            && self.config.autostart
+            && let Ok(Ok(root)) = spawn_blocking(move || root::find(&directory)).await
+        {
+            let spawn = |root: &PathBuf| Owner::spawn(root, self.config.clone(), true);
+            self.owners.lock().unwrap().entry(root).or_insert_with_key(spawn);
+        }
     }
 
     /// Oldest first.

@@ -53,26 +53,33 @@ pub struct Owner {
     /// `None` while it is lent, and after a panic.
     idle: Option<Lent>,
     active: Option<(Arc<Order>, JoinHandle<Lent>)>,
-    last_call_ended: SystemTime,
+    /// `None` until a call has ended.
+    last_call_ended: Option<SystemTime>,
     check_due: Option<Instant>,
     /// When the assistant counts as gone.
     rest_due: Option<Instant>,
 }
 
 impl Owner {
-    pub fn spawn(root: &Path, config: Arc<Config>) -> mpsc::UnboundedSender<Message> {
+    pub fn spawn(root: &Path, config: Arc<Config>, starts_warm: bool) -> mpsc::UnboundedSender<Message> {
         let (sender, messages) = mpsc::unbounded_channel();
-        let owner = Self {
+        let mut owner = Self {
             root: root.to_owned(),
             config,
             own: OwnSlot::default(),
             queue: VecDeque::new(),
             idle: None,
             active: None,
-            last_call_ended: SystemTime::now(),
+            last_call_ended: None,
             check_due: None,
             rest_due: None,
         };
+        if starts_warm {
+            let (workspace, mut features) = owner.lend();
+            features.ahead.start_warm();
+            owner.idle = Some((workspace, features));
+            owner.rest_due = after(owner.config.attention_span());
+        }
         tokio::spawn(owner.serve(messages));
         sender
     }
@@ -139,9 +146,7 @@ impl Owner {
 
     fn start_next(&mut self) {
         let Some(order) = self.queue.pop_front_if(|_| self.active.is_none()).map(Arc::new) else { return };
-        let new =
-            || (Workspace::new(Link::new(&self.root, self.config.clone(), self.own.clone())), Features::default());
-        let (mut workspace, mut features) = self.idle.take().unwrap_or_else(new);
+        let (mut workspace, mut features) = self.lend();
         let performed = order.clone();
         let thread = on_own_thread(async move || {
             performed.perform(&mut workspace, &mut features).await;
@@ -152,11 +157,16 @@ impl Owner {
         self.review_queue();
     }
 
+    fn lend(&mut self) -> Lent {
+        let link = || Link::new(&self.root, self.config.clone(), self.own.clone());
+        self.idle.take().unwrap_or_else(|| (Workspace::new(link()), Features::default()))
+    }
+
     fn on_return(&mut self, returned: Result<Lent, JoinError>) {
         let Some((order, _)) = self.active.take() else { return };
         self.idle = returned.map_err(|panic| answer_elsewhere(&order.run, Verdict::bug(panic))).ok();
         if !order.run.is_background {
-            self.last_call_ended = SystemTime::now();
+            self.last_call_ended = Some(SystemTime::now());
             self.rest_due = after(self.config.attention_span());
             self.prune();
         }
@@ -167,11 +177,12 @@ impl Owner {
         self.check_due = after((self.own.running().is_some() || is_in_use).then_some(CHECK_INTERVAL));
         let Some(child) = self.own.running() else { return };
         let Self { root, config, last_call_ended, .. } = self;
-        let is_default_build = root::find(&config.directory()).ok().as_ref() == Some(root);
-        let is_idle =
-            |since: SystemTime| since.max(*last_call_ended).elapsed().is_ok_and(|idle| idle >= config.idle_limit());
+        let is_wanted = last_call_ended.is_some() && root::find(&config.directory()).ok().as_ref() == Some(root);
+        let is_idle = |since: SystemTime| {
+            since.max(last_call_ended.unwrap_or(since)).elapsed().is_ok_and(|idle| idle >= config.idle_limit())
+        };
         child.kill_if_folder_is_gone().await;
-        if !is_in_use && !is_default_build && child.idle_since().is_some_and(is_idle) {
+        if !is_in_use && !is_wanted && child.idle_since().is_some_and(is_idle) {
             child.tree.end().await;
         }
     }

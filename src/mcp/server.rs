@@ -64,10 +64,14 @@ pub async fn serve(engine: &Arc<Engine>) -> io::Result<()> {
         seen_patience: None,
         replies: JoinSet::new(),
     };
+    let mut warm_up = Some(engine.clone().warm_up());
     while !server.output.is_broken() {
         tokio::select! {
             line = input.recv() => match line {
-                Some(line) => server.on_line(&line).await,
+                Some(line) => {
+                    warm_up.take().map(spawn);
+                    server.on_line(&line).await;
+                }
                 None => break,
             },
             () = &mut terminated => break,

@@ -27,4 +27,5 @@ mod standin;
 mod support;
 mod verdicts;
 mod versions;
+mod warm;
 mod wire;
