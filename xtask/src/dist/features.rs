@@ -82,7 +82,8 @@ fn compiles_ahead(build: &Build, client: &mut Client) -> Result<()> {
         }
         sleep(Duration::from_millis(100));
     }
-    let result = client.sbt("shop/compile");
+    // Any narrower command would cancel a compile ahead that is still finishing.
+    let result = client.sbt("Test/compile");
     expect(&result, "succeeded")?;
     ensure!(!output(&result).contains("compiling"), "the call compiled the edit again: {result}");
     Ok(())
