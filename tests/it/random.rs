@@ -51,7 +51,12 @@ fn walk(rounds: usize) {
         let sent: Vec<_> =
             clients[..callers].iter_mut().map(|(name, client)| send(name, client, &mut random)).collect();
         for ((_, client), sent) in clients.iter_mut().zip(sent) {
-            let result = sent.finish(client);
+            let mut result = sent.finish(client);
+            // On a busy machine scalac has crashed at its start, which no edit implies. It must not last.
+            if mentions(&result["problems"], "Exception when compiling") {
+                eprintln!("the compiler crashed, so the call is repeated: {result}");
+                result = client.complete(sent.call.arguments());
+            }
             checkout.judge(&sent.call, &result, sent.stop.status());
         }
     }

@@ -26,7 +26,7 @@ const QUIET: Duration = Duration::from_secs(1);
 
 /// With fewer, sbt's JVM is still getting faster from round to round.
 const WARM_UP_EDITS: u32 = 40;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 7;
 
 #[derive(clap::Args)]
 #[group(requires_all = ["build", "edit", "command"])]
