@@ -19,6 +19,7 @@ use crate::{
         disk,
         exec::Kind,
         plan::Plan,
+        step::Key,
         survey::{self, Survey},
     },
 };
@@ -27,7 +28,7 @@ const UNSAFE_LOAD: &str = "The build has changed, and with ReloadOnSourceChanges
     its own terminal can answer if the load failed. Ask the user to run `reload` in the sbt shell, then call again.";
 const TIDY_LIMIT: Duration = Duration::from_secs(60);
 
-/// Afterwards the build is current, `call.project` is known, and `plan` has its aliases spelled out.
+/// Afterwards the build is current, `call.project` is known if it matters, and `plan` has its aliases spelled out.
 pub async fn for_plan(call: &mut Call<'_>, plan: &mut Plan) -> Result<(), Verdict> {
     if let Some(note) = version_conflict(call) {
         return Err(Verdict::unable(note));
@@ -40,10 +41,17 @@ pub async fn for_plan(call: &mut Call<'_>, plan: &mut Plan) -> Result<(), Verdic
     if call.workspace.build().default_scala == DefaultScala::Unknown {
         inspect_scala(call).await?;
     }
-    find_current_project(call).await?;
+    if let Some(survey) = &call.workspace.build().survey {
+        plan.expand(&survey.aliases).map_err(Verdict::unable)?;
+    }
+    // Asking takes a whole exec, which a command that names its projects need not wait for.
+    let is_scoped = |key: &Key| key.split_scope(call.projects()).0.is_some();
+    if call.projects().len() == 1 || plan.preview().any(|step| step.keys.is_empty() || !step.keys.iter().all(is_scoped))
+    {
+        find_current_project(call).await?;
+    }
     call.workspace.link.own.forget_output();
-    let Some(survey) = &call.workspace.build().survey else { return Ok(()) };
-    plan.expand(&survey.aliases).map_err(Verdict::unable)
+    Ok(())
 }
 
 /// Whether sbt has the build that is on disk, with the settings that we last saw. It sends no command.
