@@ -41,9 +41,13 @@ fn sessions_share_one_sbt_that_has_compiled_before_any_call() {
     let classes = || matching(&build.root, "target/*/*classes/**/*.class").collect::<Vec<_>>();
     let newest = || classes().iter().map(|class| written_at(class)).max();
     let (all, newest_before) = (classes(), newest());
-    let flags = [&WARM[..], &["--haste", "30"]].concat();
-    await_compile(&build, || clients.push(client(&build, &flags)));
+    await_compile(&build, || clients.push(client(&build, &WARM)));
     assert!(classes() == all && newest() > newest_before);
+    clients.clear();
+    wait_until("sbt has ended", SOON, || jvms(&build).is_empty());
+
+    let _unused = client(&build, &[&WARM[..], &["--haste", "120"]].concat());
+    wait_until("sbt has started", SOON, || !jvms(&build).is_empty());
     wait_until("an sbt that no call has used has ended", DEADLINE, || jvms(&build).is_empty());
 }
 
