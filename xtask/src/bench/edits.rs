@@ -98,6 +98,7 @@ pub fn large(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
         _ => time(|| succeed(&mut mcp, json!({"command": "compile"}))),
     });
     println!("  No-op compile: bare socket {floor:.0} ms, MCP {ours:.0} ms, {:.2} times bare", ours / floor);
+    bench.await_quiet_sbt();
     println!("  Idle, watching: {}", idle(&mcp));
     Ok(())
 }
