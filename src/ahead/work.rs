@@ -131,7 +131,11 @@ impl Ahead {
         self.due.send_replace(None);
         let may_boot = take(&mut self.may_boot);
         let Ok(mut call) = Call::connect(workspace, run, may_boot).await else { return };
-        if may_boot && call.client.is_ours {
+        if may_boot {
+            // A server that was there already is someone else's, and so are the classes that warming would delete.
+            if !call.client.is_ours {
+                return self.rest();
+            }
             // The first call meets any failure again, and reports it.
             let _ = prepare::make_ready(&mut call).await;
         }
