@@ -3,13 +3,16 @@
 //! It is an order of low priority, which any call may cancel. `docs/edits.md` has its rules.
 
 mod event;
+mod output;
 mod scope;
 mod vetting;
 mod warm;
 mod warnings;
 mod watcher;
 mod work;
+mod worktree;
 
 pub use event::{Event, last_event};
 pub use scope::is_part_of;
 pub use work::{Ahead, diagnose};
+pub use worktree::fill_new_worktree;

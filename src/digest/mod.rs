@@ -38,3 +38,4 @@ pub use nearest::nearest;
 pub use run::Digest;
 pub use summary::{Page, Summary};
 pub use text::{fingerprint, json_size};
+pub use walk::walk;

@@ -158,7 +158,7 @@ impl Owner {
     }
 
     fn lend(&mut self) -> Lent {
-        let link = || Link::new(&self.root, self.config.clone(), self.own.clone());
+        let link = || Link::new(&self.root, self.config.clone(), self.own.clone(), ahead::fill_new_worktree);
         self.idle.take().unwrap_or_else(|| (Workspace::new(link()), Features::default()))
     }
 

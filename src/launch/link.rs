@@ -37,6 +37,10 @@ pub struct Link {
     pub own: OwnSlot,
     /// The version of an sbt that we have started, until a result has said so.
     pub started: Option<String>,
+    /// With `--warm`, gets the folder ready for an sbt of ours, and says whether it had anything to do.
+    prepare_folder: fn(&Path) -> bool,
+    /// It had, and no result has said so yet.
+    pub started_warm: bool,
     root_inode: Option<u64>,
     /// The latest, even if its connection has closed.
     client: Option<Arc<Client>>,
@@ -54,8 +58,18 @@ pub enum BootFailure {
 }
 
 impl Link {
-    pub fn new(root: &Path, config: Arc<Config>, own: OwnSlot) -> Self {
-        Self { root: root.to_owned(), config, own, started: None, root_inode: None, client: None, last_error: None }
+    pub fn new(root: &Path, config: Arc<Config>, own: OwnSlot, prepare_folder: fn(&Path) -> bool) -> Self {
+        Self {
+            root: root.to_owned(),
+            config,
+            own,
+            started: None,
+            prepare_folder,
+            started_warm: false,
+            root_inode: None,
+            client: None,
+            last_error: None,
+        }
     }
 
     pub fn open_client(&self) -> Option<Arc<Client>> {
@@ -107,7 +121,10 @@ impl Link {
                     Some(other) => {
                         obstacle = format!("the sbt in this folder (process {}) to open its server", other.pid)
                     }
-                    None => child = Some(self.own.spawn(&self.config, &self.root)?),
+                    None => {
+                        self.started_warm |= self.config.warm && (self.prepare_folder)(&self.root);
+                        child = Some(self.own.spawn(&self.config, &self.root)?);
+                    }
                 }
             }
             progress(match &child {

@@ -29,3 +29,4 @@ mod verdicts;
 mod versions;
 mod warm;
 mod wire;
+mod worktree;

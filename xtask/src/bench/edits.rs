@@ -1,19 +1,14 @@
 //! The wait for a verdict after an edit, beside a bare socket that gets the same edit and the same pause.
 
-use std::{
-    cell::Cell,
-    fs,
-    path::{Path, PathBuf},
-    thread::sleep,
-    time::Duration,
-};
+use std::{fs, path::Path, thread::sleep, time::Duration};
 
-use anyhow::{Context, Result};
-use harness::{Bare, Build, Client, DEADLINE, UserSbt, wait_until};
+use anyhow::Result;
+use harness::{Bare, Client, DEADLINE, UserSbt, wait_until};
 use serde_json::{Value, json};
 
 use super::{
     speed::{compiling_ahead, idle},
+    subject::{OwnBuild, Subject},
     timing::{take_turns, time},
 };
 
@@ -27,20 +22,6 @@ const QUIET: Duration = Duration::from_secs(1);
 /// With fewer, sbt's JVM is still getting faster from round to round.
 const WARM_UP_EDITS: u32 = 40;
 const ROUNDS: usize = 7;
-
-#[derive(clap::Args)]
-#[group(requires_all = ["build", "edit", "command"])]
-pub struct OwnBuild {
-    /// Time only the loop of editing and asking, on a copy of this build
-    #[arg(long, required = false, value_name = "DIR")]
-    build: PathBuf,
-    /// A source file of that build, to which each edit adds a comment
-    #[arg(long, value_name = "FILE")]
-    edit: Vec<String>,
-    /// The command that is asked after the edit
-    #[arg(long)]
-    command: Vec<String>,
-}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Rhythm {
@@ -63,18 +44,16 @@ enum Contender {
 
 struct Bench<'a> {
     _sbt: UserSbt,
-    build: Build,
+    subject: Subject,
     binary: &'a Path,
     rhythms: &'a [Rhythm],
-    edited: Vec<String>,
-    edits: Cell<u32>,
     rounds: usize,
 }
 
 pub fn small(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
     for (projects, scala) in [(1, "2.13.16"), (1, "3.3.6"), (16, "2.13.16")] {
         println!("Projects: {projects}, Scala {scala}");
-        let bench = generated(binary, rhythms, projects, 20, scala)?;
+        let bench = Bench::new(binary, rhythms, Subject::generated(projects, 20, scala)?);
         let leaf = projects - 1;
         bench.compare(&format!("p{leaf}/test"), None);
         if projects > 1 {
@@ -86,12 +65,12 @@ pub fn small(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
 
 pub fn large(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
     println!("Projects: 100, with 20,000 files, Scala 2.13.16");
-    let mut bench = generated(binary, rhythms, 100, 198, "2.13.16")?;
+    let mut bench = Bench::new(binary, rhythms, Subject::generated(100, 198, "2.13.16")?);
     bench.compare("p99/testOnly p99.Suite", None);
     bench.rounds = 3;
     bench.compare("test", Some("HEAD"));
-    let mut mcp = compiling_ahead(&bench.build, binary);
-    let mut bare = Bare::connect(&bench.build);
+    let mut mcp = compiling_ahead(&bench.subject.build, binary);
+    let mut bare = Bare::connect(&bench.subject.build);
     succeed(&mut mcp, json!({"command": "p99/compile"}));
     let [floor, ours] = take_turns(ROUNDS, |turn| match turn {
         0 => time(|| assert!(bare.run("; compile").0)),
@@ -104,76 +83,30 @@ pub fn large(binary: &Path, rhythms: &[Rhythm]) -> Result<()> {
 }
 
 pub fn own(binary: &Path, rhythms: &[Rhythm], own: &OwnBuild) -> Result<()> {
-    let folder = own.build.canonicalize()?;
-    let build = Build::new("own", &[folder.to_str().context("the path is not UTF-8")?]);
-    let bench = Bench::new(binary, rhythms, build, own.edit.clone())?;
+    let bench = Bench::new(binary, rhythms, Subject::own(own)?);
     for command in &own.command {
         bench.compare(command, (command == "test").then_some("HEAD"));
     }
     Ok(())
 }
 
-/// A tree of projects, in which each needs one other. The last is a leaf, and gets the edits.
-fn generated<'a>(
-    binary: &'a Path,
-    rhythms: &'a [Rhythm],
-    projects: usize,
-    files: usize,
-    scala: &str,
-) -> Result<Bench<'a>> {
-    let build = Build::new("generated", &[]);
-    build.write("project/build.properties", "sbt.version=1.13.0\n");
-    build.write(".gitignore", "target\n.bsp\n");
-    let mut definition = format!("ThisBuild / scalaVersion := \"{scala}\"\n");
-    definition += "ThisBuild / libraryDependencies += \"org.scalatest\" %% \"scalatest\" % \"3.2.19\" % Test\n";
-    for id in 0..projects {
-        let need = if id > 0 { format!(".dependsOn(p{})", (id - 1) / 4) } else { String::new() };
-        definition += &format!("lazy val p{id} = project{need}\n");
-        for file in 0..files {
-            build.write(
-                format!("p{id}/src/main/scala/d{}/C{file}.scala", file % 10),
-                format!("package p{id}\nclass C{file}"),
-            );
-        }
-        // A module of everyday size: some 40 lines, and a dozen tests.
-        let mut main = String::new();
-        let mut tests = String::new();
-        for n in 0..12 {
-            main += &format!("case class Item{n}(name: String, price: Int)\nobject Cart{n} {{\n");
-            main += &format!(
-                "  def total(items: List[Item{n}]): Int = items.filter(_.name.nonEmpty).map(_.price).sum }}\n"
-            );
-            tests += &format!("  test(\"cart {n}\") {{ assert(Cart{n}.total(List(Item{n}(\"a\", {n}))) == {n}) }}\n");
-        }
-        build.write(format!("p{id}/src/main/scala/Carts.scala"), format!("package p{id}\n{main}"));
-        let suite = format!("package p{id}\nclass Suite extends org.scalatest.funsuite.AnyFunSuite {{\n{tests}}}\n");
-        build.write(format!("p{id}/src/test/scala/Suite.scala"), suite);
-    }
-    build.write("build.sbt", definition);
-    let edited = ["main/scala/Carts", "test/scala/Suite"].map(|file| format!("p{}/src/{file}.scala", projects - 1));
-    Bench::new(binary, rhythms, build, edited.into())
-}
-
 impl<'a> Bench<'a> {
-    fn new(binary: &'a Path, rhythms: &'a [Rhythm], build: Build, edited: Vec<String>) -> Result<Self> {
-        let mut build = build.with_sbt();
-        build.add_jvm_options("-Xmx6g -XX:ReservedCodeCacheSize=512m");
-        crate::commit_all(&build)?;
-        Ok(Self { _sbt: build.start_sbt(binary), build, binary, rhythms, edited, edits: Cell::new(0), rounds: ROUNDS })
+    fn new(binary: &'a Path, rhythms: &'a [Rhythm], subject: Subject) -> Self {
+        Self { _sbt: subject.build.start_sbt(binary), subject, binary, rhythms, rounds: ROUNDS }
     }
 
     /// The bare socket always gets the command alone.
     fn compare(&self, command: &str, changed_since: Option<&str>) {
-        let mut bare = Bare::connect(&self.build);
+        let mut bare = Bare::connect(&self.subject.build);
         let call = json!({"command": command, "changed_since": changed_since, "timeout": 0});
-        let mut shell = self.build.command(self.binary);
+        let mut shell = self.subject.build.command(self.binary);
         shell
             .args(["run", "--timeout", "0", command])
             .args(changed_since.map(|since| format!("--changed-since={since}")));
         assert!(bare.run(command).0);
-        let is_warm = self.edits.get() > 0;
+        let is_warm = self.subject.edits.get() > 0;
         for _ in 0..if is_warm { WARM_UP_EDITS / 4 } else { WARM_UP_EDITS } {
-            self.edit();
+            self.subject.edit();
             assert!(shell.output().unwrap().status.success());
         }
         println!("  {command}{}", changed_since.map_or("", |_| ", with changed_since"));
@@ -223,7 +156,7 @@ impl<'a> Bench<'a> {
 
     /// A new process that has made its first call.
     fn ready_client(&self, call: &Value) -> Client {
-        let mut mcp = compiling_ahead(&self.build, self.binary);
+        let mut mcp = compiling_ahead(&self.subject.build, self.binary);
         succeed(&mut mcp, call.clone());
         // It now asks sbt whether the build allows compiling ahead.
         self.await_quiet_sbt();
@@ -233,7 +166,7 @@ impl<'a> Bench<'a> {
     /// sbt logs each command line that it runs, whoever sent it.
     fn await_quiet_sbt(&self) {
         let logged = || -> u64 {
-            let logs = fs::read_dir(self.build.root.join("target/global-logging")).unwrap();
+            let logs = fs::read_dir(self.subject.build.root.join("target/global-logging")).unwrap();
             logs.flatten().flat_map(|log| log.metadata()).map(|log| log.len()).sum()
         };
         wait_until("sbt is quiet", DEADLINE, || {
@@ -244,23 +177,16 @@ impl<'a> Bench<'a> {
     }
 
     fn edit_in(&self, rhythm: Rhythm) {
-        self.edit();
+        self.subject.edit();
         match rhythm {
             Rhythm::NoPause => {}
             Rhythm::Pause => sleep(PAUSE),
             Rhythm::Burst => {
                 for _ in 1..10 {
                     sleep(Duration::from_millis(200));
-                    self.edit();
+                    self.subject.edit();
                 }
             }
-        }
-    }
-
-    fn edit(&self) {
-        self.edits.update(|edits| edits + 1);
-        for file in &self.edited {
-            self.build.write(file, format!("{}\n// {}", self.build.read(file), self.edits.get()));
         }
     }
 }

@@ -1,0 +1,2 @@
+object Changed { final val limit = 2 }
+class NewName

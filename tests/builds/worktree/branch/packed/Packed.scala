@@ -1,0 +1,1 @@
+object Packed { def renamed = 1 }

@@ -1,0 +1,2 @@
+object Changed { final val limit = 1 }
+class Renamed

@@ -1,0 +1,1 @@
+class Inlines { def limit = Changed.limit }

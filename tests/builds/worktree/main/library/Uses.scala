@@ -1,0 +1,1 @@
+class Uses { def line = sourcecode.Line() }

@@ -1,0 +1,1 @@
+libraryDependencies += "com.lihaoyi" %% "sourcecode" % "0.4.2"

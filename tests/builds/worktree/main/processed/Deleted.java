@@ -1,0 +1,1 @@
+@Deprecated class Deleted {}

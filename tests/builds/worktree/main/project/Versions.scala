@@ -1,0 +1,1 @@
+object Versions { val scala = "2.13.16" }

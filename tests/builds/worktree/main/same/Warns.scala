@@ -1,0 +1,1 @@
+object Warns { def first(of: Option[Int]) = of match { case Some(number) => number } }

@@ -1,0 +1,1 @@
+class Here { def path = sourcecode.File() }

@@ -1,0 +1,1 @@
+def first(of: Option[Int]) = of match { case Some(number) => number }

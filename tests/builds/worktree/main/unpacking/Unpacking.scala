@@ -1,0 +1,1 @@
+class Unpacking { def value = Packed.old }
