@@ -23,7 +23,7 @@ pub struct Config {
     pub autostart: bool,
 
     /// With --autostart: start sbt and compile before the first call, and so before any has been approved
-    #[arg(long, global = true, env = if_set("SBT_MCP_WARM"), value_parser = BoolishValueParser::new())]
+    #[arg(long, env = if_set("SBT_MCP_WARM"), value_parser = BoolishValueParser::new())]
     pub warm: bool,
 
     /// How long sbt may take to start [default: 180]

@@ -5,35 +5,12 @@
 use std::{
     collections::HashSet,
     path::{Component, Path, PathBuf},
-    sync::LazyLock,
 };
 
-use regex::Regex;
+use regex::regex;
 
 use crate::project::{Project, paths::paths_in};
 
-/// Where a project is made, as in `.in(file("core"))` and `Project("core", file("core"))`.
-static DECLARATION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?-u:\bin[\s(]+|Project\(\s*[\w\s="$-]+,[\w\s=]*)file\([^)]*\)"#).unwrap());
-/// What can stand for a project: `core / key`, `key in core`, `core.base`, `key := Seq(core)`, `LocalProject("core")`.
-/// Comments and strings match too, so that nothing inside them does.
-static USE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r#"(?x-u)
-        (?: Project\( | ProjectRef\( (?u:.*?) , ) \s* " (?<id> [\w.-]+ ) " \s* \) \s* /
-        | (?:^|\s) // (?u:.*) | (?:^|(?u:[^s])) " (?u:[^"\n]*) "
-        | (?<axis> [\w.`-]+ ) \s* / \s* [A-Za-z]
-        | \b in [\s(]+ (?: LocalProject\(" )? (?<infix> [\w.`-]+ )
-        | (?<based> [\w.`-]+ ) \.base \b
-        | [:+]= \s* (?: Seq | List ) [\[\]\w]* \( (?<list> [\w\s.`,-]+ ) \)"#,
-    )
-    .unwrap()
-});
-/// A name that the code binds, unless it is a key's or a configuration's.
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)\bval\s+\w+[\w\s:\[\]]*=\s*(?:\w*Key|config)\b|\b(?:val|def)\s+(\w+)|(\w+)\s*(?::\s*[A-Z]|=>|<-)")
-        .unwrap()
-});
 /// With these, the code can reach any project.
 const WIDE_WORDS: [&str; 2] = ["buildDependencies", "ScopeFilter"];
 
@@ -45,12 +22,29 @@ pub fn first_read<'a>(
     reached: &[&'a Project],
     changed: &[PathBuf],
 ) -> Option<&'a Project> {
-    let code = DECLARATION.replace_all(code, " ");
+    // A name that the code binds, unless it is a key's or a configuration's.
+    let variable = regex!(
+        r"(?-u)\bval\s+\w+[\w\s:\[\]]*=\s*(?:\w*Key|config)\b|\b(?:val|def)\s+(\w+)|(\w+)\s*(?::\s*[A-Z]|=>|<-)"
+    );
+    // What stands for a project: `core / key`, `key in core`, `core.base`, `key := Seq(core)`, `LocalProject("core")`.
+    // Comments and strings match too, so that nothing inside them does.
+    let project_use = regex!(
+        r#"(?x-u)
+        (?: Project\( | ProjectRef\( (?u:.*?) , ) \s* " (?<id> [\w.-]+ ) " \s* \) \s* /
+        | (?:^|\s) // (?u:.*) | (?:^|(?u:[^s])) " (?u:[^"\n]*) "
+        | (?<axis> [\w.`-]+ ) \s* / \s* [A-Za-z]
+        | \b in [\s(]+ (?: LocalProject\(" )? (?<infix> [\w.`-]+ )
+        | (?<based> [\w.`-]+ ) \.base \b
+        | [:+]= \s* (?: Seq | List ) [\[\]\w]* \( (?<list> [\w\s.`,-]+ ) \)"#
+    );
+    // Where a project is made, as in `.in(file("core"))` and `Project("core", file("core"))`.
+    let declaration = regex!(r#"(?-u:\bin[\s(]+|Project\(\s*[\w\s="$-]+,[\w\s=]*)file\([^)]*\)"#);
+    let code = declaration.replace_all(code, " ");
     let variables: HashSet<_> =
-        VARIABLE.captures_iter(&code).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
+        variable.captures_iter(&code).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
     let mut names = HashSet::new();
     let mut may_read_any = WIDE_WORDS.iter().any(|word| code.contains(word));
-    for found in USE.captures_iter(&code) {
+    for found in project_use.captures_iter(&code) {
         let lists = ["id", "axis", "infix", "based", "list"].into_iter().filter_map(|group| found.name(group));
         names.extend(lists.flat_map(|list| list.as_str().split(',')).map(letters));
         if let Some(axis) = found.name("axis").or(found.name("infix")).map(|axis| axis.as_str()) {

@@ -5,10 +5,9 @@ use std::{
     fs::{self, File},
     io::Read,
     path::{Path, PathBuf},
-    sync::LazyLock,
 };
 
-use regex::Regex;
+use regex::regex;
 use zip::ZipArchive;
 
 use crate::{
@@ -16,10 +15,6 @@ use crate::{
     project::root::has_extension,
     sbt::discovery::file_path,
 };
-
-/// The analysis is binary, but holds each path as plain text. Since sbt 1.4 those inside the build start like this.
-static NAMED_FILE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\$\{BASE\}/([^{\x00-\x1f]+?\.(?:class|scala|java))").unwrap());
 
 pub struct Output {
     pub classes: PathBuf,
@@ -42,7 +37,9 @@ impl Output {
         let mut archive = ZipArchive::new(File::open(&analysis).ok()?).ok()?;
         archive.by_name("inc_compile.bin").ok()?.read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        let named = NAMED_FILE.captures_iter(&text).map(|found| PathBuf::from(&found[1]));
+        // The analysis is binary, but holds each path as plain text. Since sbt 1.4 it starts so inside the build.
+        let named_file = regex!(r"\$\{BASE\}/([^{\x00-\x1f]+?\.(?:class|scala|java))");
+        let named = named_file.captures_iter(&text).map(|found| PathBuf::from(&found[1]));
         let (products, sources): (BTreeSet<_>, _) = named.partition(|file| has_extension(file, "class"));
         let products = products.iter().map(|file| root.join(file)).filter(|file| file.starts_with(&classes)).collect();
         let copied = fs::read_to_string(format!("{start}sync/copy-resource")).unwrap_or_default();

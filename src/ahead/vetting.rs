@@ -6,10 +6,9 @@
 use std::{
     collections::{BTreeMap, HashSet},
     path::PathBuf,
-    sync::LazyLock,
 };
 
-use regex::Regex;
+use regex::regex;
 
 use crate::{
     call::{Call, verdict::Verdict},
@@ -38,11 +37,6 @@ const FORMATTERS: [(&str, &str); 5] = [
     ("com.lightbend.sbt.JavaFormatterPlugin", "javafmtOnCompile"),
     ("com.typesafe.sbt.SbtScalariform", "scalariformAutoformat"),
 ];
-/// Options of scalac and of Error Prone that write sources, and a file of further options, which may hold any.
-static REWRITING_OPTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(--?rewrite|--?quickfix|@)|IN_PLACE").unwrap());
-/// A string, a comment or a name.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"\n]*"|//.*|(?-u:\w)+"#).unwrap());
 
 /// Why compiling ahead does not go on.
 pub enum Halt {
@@ -64,9 +58,11 @@ pub struct Vetted {
 }
 
 pub async fn vet(call: &mut Call<'_>, keys: &[Key]) -> Result<Vetted, Halt> {
+    // A string, a comment or a name.
+    let token = regex!(r#""[^"\n]*"|//.*|(?-u:\w)+"#);
     let projects = compiled_projects(call, keys).await?;
     let code = call.read_definition()?.definition.code + &ask(call, "session list").await?.text;
-    let names: HashSet<_> = TOKEN.find_iter(&code).map(|token| token.as_str()).collect();
+    let names: HashSet<_> = token.find_iter(&code).map(|token| token.as_str()).collect();
     if let Some(hook) = ["triggeredBy", "runBefore"].into_iter().find(|hook| names.contains(hook)) {
         return Err(Halt::Off(format!("the build uses `{hook}`, and sbt does not tell what that sets off")));
     }
@@ -115,8 +111,10 @@ async fn compiled_projects(call: &mut Call<'_>, keys: &[Key]) -> Result<BTreeMap
 }
 
 async fn check_options(call: &mut Call<'_>, project: &Description) -> Result<(), Halt> {
+    // Options of scalac and of Error Prone that write sources, and a file of further options, which may hold any.
+    let rewriting_option = regex!(r"^(--?rewrite|--?quickfix|@)|IN_PLACE");
     let keys = ["scalacOptions", "compile/scalacOptions", "javacOptions", "compile/javacOptions"];
-    let rewrites = |option: &&String| REWRITING_OPTION.is_match(option) && *option != "-quickfix:silent";
+    let rewrites = |option: &&String| rewriting_option.is_match(option) && *option != "-quickfix:silent";
     match show_lists(call, project, &keys).await?.iter().find(rewrites) {
         Some(option) => Err(Halt::Off(format!("the option {option} may rewrite sources when {} compiles", project.id))),
         None => Ok(()),

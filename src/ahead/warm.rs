@@ -13,9 +13,8 @@ pub async fn give_the_compiler_work(call: &Call<'_>, projects: &[String]) {
         for project in projects {
             let key = call.client.dialect.setting_key(project, configuration, "classDirectory");
             let folder = call.client.setting(&key).await.ok().flatten().as_deref().and_then(file_path);
-            classes.extend(folder.and_then(|folder| {
-                Output::read(&call.run.root, folder)?.products.into_iter().max_by_key(|class| written_at(class))
-            }));
+            let output = folder.and_then(|folder| Output::read(&call.run.root, folder));
+            classes.extend(output.map(|output| output.products).unwrap_or_default());
         }
         let _ = classes.iter().max_by_key(|class| written_at(class)).map(fs::remove_file);
     }

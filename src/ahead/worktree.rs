@@ -40,12 +40,8 @@ struct Transfer<'a> {
     began: SystemTime,
 }
 
-/// Returns whether anything was copied. No sbt may be running in `root`.
-pub fn fill_new_worktree(root: &Path) -> bool {
-    fill(root) == Some(true)
-}
-
-fn fill(root: &Path) -> Option<bool> {
+/// Returns a note if anything was copied. No sbt may be running in `root`.
+pub fn fill_new_worktree(root: &Path) -> Option<&'static str> {
     let top = checkout(root)?;
     let main = main_checkout(top)?;
     let from = main.join(root.strip_prefix(top).ok()?);
@@ -72,7 +68,7 @@ fn fill(root: &Path) -> Option<bool> {
         has_copied |= transfer.copy(classes, &staging).is_some();
     }
     let _ = fs::remove_dir_all(staging);
-    Some(has_copied)
+    has_copied.then_some("This worktree started warm, with the main checkout's compiler output.")
 }
 
 /// `None` for a checkout that is no linked worktree, or one of a bare repository.
@@ -114,7 +110,11 @@ impl Transfer<'_> {
         // Build code may list folders, so none is made for a project that the worktree lacks.
         let has_project = output.sources.iter().any(|source| self.to.join(source).exists())
             || self.in_place_of(&output.classes, self.to).is_some_and(|place| {
-                place.ancestors().any(|folder| folder.ends_with("target") && folder.with_file_name("").exists())
+                place
+                    .ancestors()
+                    .find(|folder| folder.ends_with("target"))
+                    .and_then(Path::parent)
+                    .is_some_and(Path::exists)
             });
         let is_as_compiled = |source: &PathBuf| {
             let original = self.from.join(source);

@@ -72,8 +72,8 @@ impl<'a> Call<'a> {
         if let Some(version) = workspace.link.started.take() {
             run.note(format!("Started sbt {version} first."));
         }
-        if !run.is_background && std::mem::take(&mut workspace.link.started_warm) {
-            run.note("This worktree started warm, with the main checkout's compiler output.");
+        if let Some(note) = workspace.link.warm_note.take_if(|_| !run.is_background) {
+            run.note(note);
         }
         run.renew_wait();
         Ok(Self::new(workspace, run, client))

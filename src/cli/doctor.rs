@@ -109,7 +109,7 @@ impl Checks {
         if config.no_compile_ahead {
             return self.ok("ahead", "switched off");
         }
-        match ahead::diagnose(&mut Workspace::new(Link::new(root, config, Default::default(), |_| false))).await {
+        match ahead::diagnose(&mut Workspace::new(Link::new(root, config, Default::default(), |_| None))).await {
             Some(why) => self.fault("ahead", false, &format!("{why} Commands work without it."), ""),
             None if is_ours || engine.config.compile_ahead => self.ok("ahead", "this build allows it"),
             None => self.ok("ahead", "off on an sbt that sbt-mcp did not start, unless you pass --compile-ahead"),

@@ -2,22 +2,17 @@
 
 use std::cmp::Reverse;
 
-use super::{
-    cause::Cause,
-    place::Place,
-    sources::Sources,
-    text::{LazyRegex, regex},
-};
-use crate::wire::tool::ProblemKind;
+use regex::regex;
 
-/// Coursier's `Error downloading org:name:1.0` or Ivy's `unresolved dependency: org#name;1.0: not found`, with the
-/// indented lines under it.
-static UNRESOLVED: LazyRegex = LazyRegex::new(|| {
-    regex(r"(?:Error downloading|unresolved dependency:) ([^\s:#]+)[:#]([^\s:;]+)\S*[:;]([^\s:;]+).*(?:\n .*)*")
-});
+use super::{cause::Cause, place::Place, sources::Sources};
+use crate::wire::tool::ProblemKind;
 
 /// One cause for each dependency that a failed task's message names.
 pub fn unresolved_in(message: &str, sources: &Sources) -> Vec<Cause> {
+    // Coursier's `Error downloading org:name:1.0` or Ivy's `unresolved dependency: org#name;1.0: not found`, with the
+    // indented lines under it.
+    let unresolved =
+        regex!(r"(?:Error downloading|unresolved dependency:) ([^\s:#]+)[:#]([^\s:;]+)\S*[:;]([^\s:;]+).*(?:\n .*)*");
     let explain = |(text, [organization, artifact, version]): (&str, [&str; 3])| {
         let mut places = Vec::new();
         for path in sources.paths().filter(|path| path.starts_with("project/") || path.ends_with(".sbt")) {
@@ -38,5 +33,5 @@ pub fn unresolved_in(message: &str, sources: &Sources) -> Vec<Cause> {
         }
         cause
     };
-    UNRESOLVED.captures_iter(message).map(|found| explain(found.extract())).collect()
+    unresolved.captures_iter(message).map(|found| explain(found.extract())).collect()
 }

@@ -1,29 +1,24 @@
 //! Makes a cause of a failed test's text, without what its framework adds around the message.
 
+use regex::regex;
+
 use super::{
     cause::Cause,
     place::{Frame, Place},
     rerun::{Framework, TestId},
     sources::Sources,
-    text::{LazyRegex, indent, regex, without_colours},
+    text::{indent, without_colours},
     trace::without_wrappers,
 };
 use crate::wire::tool::ProblemKind;
 
-/// The class of a failed assertion, which says only that a test failed.
-static ASSERTION_CLASS: LazyRegex = LazyRegex::new(|| {
-    regex(
-        r"^(java\.lang\.Exception|[\w.]+\.\w*(Assertion|ComparisonFail|TestFailed|ExpectationFailed)\w*|munit\.Fail\w*): ",
-    )
-});
-/// A position that starts a line, as in `at path:7`, or that ends one, as in `(path:7)`.
-static POSITION: LazyRegex = LazyRegex::new(|| {
-    regex(r"^\s*(?:at )?([^():]+\.(?:scala|java|kt)):(\d+)(?: |$)| ?\(([^():]+\.(?:scala|java|kt)):(\d+)\)$")
-});
-/// MUnit prints the whole value before the diff.
-static LONG_VALUE_BEFORE_DIFF: LazyRegex = LazyRegex::new(|| regex(r"(?s)=> Obtained\n.{100}.*?\n=> Diff"));
-
 pub fn cause_of(mut test: TestId, text: &str, sources: &Sources) -> Cause {
+    // MUnit prints the whole value before the diff.
+    let long_value_before_diff = regex!(r"(?s)=> Obtained\n.{100}.*?\n=> Diff");
+    // The class of a failed assertion, which says only that a test failed.
+    let assertion_class = regex!(
+        r"^(java\.lang\.Exception|[\w.]+\.\w*(Assertion|ComparisonFail|TestFailed|ExpectationFailed)\w*|munit\.Fail\w*): "
+    );
     let mut place: Option<Place> = None;
     let mut message = String::new();
     let mut margin = 0;
@@ -34,7 +29,7 @@ pub fn cause_of(mut test: TestId, text: &str, sources: &Sources) -> Cause {
         }
         let mut line = without_wrappers(without_colours(line).trim_end());
         if message.is_empty() {
-            if let Some(class) = ASSERTION_CLASS.find(&line) {
+            if let Some(class) = assertion_class.find(&line) {
                 test.framework = test.framework.max(Framework::of_class(class.as_str()));
                 line.drain(..class.end());
             }
@@ -53,7 +48,7 @@ pub fn cause_of(mut test: TestId, text: &str, sources: &Sources) -> Cause {
             message.extend([&line, "\n"]);
         }
     }
-    let message = LONG_VALUE_BEFORE_DIFF.replace(&message, "=> Diff");
+    let message = long_value_before_diff.replace(&message, "=> Diff");
     let mut cause = Cause::new(ProblemKind::Test, Some(test), place, &message, sources);
     if cause.message.is_empty() {
         cause.message = "Failed without a message.".into();
@@ -63,7 +58,10 @@ pub fn cause_of(mut test: TestId, text: &str, sources: &Sources) -> Cause {
 
 /// Takes a position in the build's own sources off the line.
 fn take_position(line: &mut String, test: &TestId, sources: &Sources) -> Option<Place> {
-    let (whole, [file, number]) = POSITION.captures(line)?.extract();
+    // A position that starts a line, as in `at path:7`, or that ends one, as in `(path:7)`.
+    let position =
+        regex!(r"^\s*(?:at )?([^():]+\.(?:scala|java|kt)):(\d+)(?: |$)| ?\(([^():]+\.(?:scala|java|kt)):(\d+)\)$");
+    let (whole, [file, number]) = position.captures(line)?.extract();
     let place = Place::new(sources.locate(file, None, test.suite.project.as_deref())?, number.parse().ok());
     *line = line.replacen(whole, "", 1);
     Some(place)

@@ -9,7 +9,7 @@ use super::{
     failure::cause_of,
     place::{Frame, split_class},
     rerun::TestId,
-    results::{IncompleteFailure, Results, TIMEOUT},
+    results::{IncompleteFailure, Results, timeout_words},
     sources::Sources,
     tasks::{add_new_lines, last_words},
     text::has_words,
@@ -71,11 +71,11 @@ fn complete(
 ) -> String {
     let class = test.suite.class.as_str();
     let mut text = text.clone();
-    if TIMEOUT.is_match(&text) {
+    if timeout_words().is_match(&text) {
         let opens_trace = |rest: &[&Line]| rest.get(1).is_some_and(|next| next.text.starts_with("\tat "));
         let traces = paragraphs(lines, opens_trace);
         let is_in_suite = |trace: &str| trace.lines().filter_map(Frame::parse).any(|frame| frame.is_in(class));
-        let others = traces.iter().map(|(_, trace)| trace).filter(|trace| !TIMEOUT.is_match(trace));
+        let others = traces.iter().map(|(_, trace)| trace).filter(|trace| !timeout_words().is_match(trace));
         let related = others.filter(|trace| is_in_suite(trace) || trace.starts_with(UNCAUGHT));
         if let Some(trace) = related.max_by_key(|trace| is_in_suite(trace)) {
             text += &format!("Printed during the run:\n{trace}");

@@ -37,5 +37,5 @@ pub use failing::FailingTests;
 pub use nearest::nearest;
 pub use run::Digest;
 pub use summary::{Page, Summary};
-pub use text::{fingerprint, json_size};
+pub use text::fingerprint;
 pub use walk::walk;

@@ -1,6 +1,6 @@
 //! Tests and suites, and the sbt commands that repeat them.
 
-use super::text::{LazyRegex, regex};
+use regex::regex;
 
 /// A test with a longer name is repeated with its whole suite.
 const MAX_SELECTED_NAME: usize = 240;
@@ -65,10 +65,10 @@ impl TestId {
 
     /// The arguments with which the framework runs this test, if some are sure to. `source` is the text of its file.
     pub fn selector(&self, source: &str) -> Option<String> {
-        /// A name with an address, a time or a random id will be another in the next run.
-        static VARYING: LazyRegex = LazyRegex::new(|| regex(r"@[0-9a-f]{4}|[0-9a-f]{8}|\d\d:\d\d:\d\d"));
+        // A name with an address, a time or a random id will be another in the next run.
+        let varying = regex!(r"@[0-9a-f]{4}|[0-9a-f]{8}|\d\d:\d\d:\d\d");
         let name = self.name.as_deref()?;
-        if name.len() > MAX_SELECTED_NAME || is_fixture(name) || VARYING.is_match(name) {
+        if name.len() > MAX_SELECTED_NAME || is_fixture(name) || varying.is_match(name) {
             return None;
         }
         let is_in_source = |part: &str| !part.is_empty() && source.contains(&format!("\"{part}\""));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use regex::{Regex, regex};
+
 use super::{
     cause::Cause,
     console::tally::Counts,
@@ -11,21 +13,13 @@ use super::{
     junit::Report,
     rerun::{Framework, Suite, TestId, is_fixture},
     sources::Sources,
-    text::{LazyRegex, fingerprint, regex},
+    text::fingerprint,
 };
 use crate::log::clip;
 
 const MAX_TEST_NAME: usize = 400;
 const MAX_INCOMPLETE: usize = 200;
 const MAX_INCOMPLETE_BYTES: usize = 20_000;
-
-/// What sbt writes for a failure that has no exception, and what an exception without a message leaves.
-static NO_MESSAGE: LazyRegex = LazyRegex::new(|| regex(r"^\s*(No Exception or message provided|null)?\s*$"));
-/// The words of a test that waited in vain, perhaps because another thread threw.
-pub static TIMEOUT: LazyRegex = LazyRegex::new(|| regex("Timeout|timed out|not ready within"));
-/// The exceptions with which sbt's cancel ends a test.
-static INTERRUPTION: LazyRegex =
-    LazyRegex::new(|| regex("(?i:interrupt)|CancellationException|RejectedExecutionException"));
 
 #[derive(Default)]
 pub struct Results {
@@ -61,6 +55,10 @@ impl Results {
     }
 
     pub fn add(&mut self, suite: Suite, report: Report, is_after_interrupt: bool, sources: &Sources) {
+        // The exceptions with which sbt's cancel ends a test.
+        let interruption = regex!("(?i:interrupt)|CancellationException|RejectedExecutionException");
+        // What sbt writes for a failure that has no exception, and what an exception without a message leaves.
+        let no_message = regex!(r"^\s*(No Exception or message provided|null)?\s*$");
         let counts = self.counts.get_or_insert_default();
         let result = self.suites.entry(suite.clone()).or_default();
         result.has_finished |= !is_after_interrupt;
@@ -89,7 +87,7 @@ impl Results {
             if is_broken_off {
                 continue;
             }
-            if is_after_interrupt && INTERRUPTION.is_match(&text) {
+            if is_after_interrupt && interruption.is_match(&text) {
                 is_broken_off = true;
                 self.broken_off.push(cause_of(test, &text, sources));
                 continue;
@@ -97,10 +95,10 @@ impl Results {
             counts.failed += 1;
             result.failures += 1;
             let is_new = self.comparison.add_failed(key);
-            if NO_MESSAGE.is_match(&text) {
+            if no_message.is_match(&text) {
                 text.clear();
             }
-            let is_incomplete = text.is_empty() || text.contains("org.scalacheck.") || TIMEOUT.is_match(&text);
+            let is_incomplete = text.is_empty() || text.contains("org.scalacheck.") || timeout_words().is_match(&text);
             if is_incomplete && self.incomplete.len() < MAX_INCOMPLETE && text.len() < MAX_INCOMPLETE_BYTES {
                 self.incomplete.push(IncompleteFailure { test, text, is_new });
             } else {
@@ -110,4 +108,9 @@ impl Results {
             }
         }
     }
+}
+
+/// The words of a test that waited in vain, perhaps because another thread threw.
+pub fn timeout_words() -> &'static Regex {
+    regex!("Timeout|timed out|not ready within")
 }

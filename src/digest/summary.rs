@@ -10,9 +10,11 @@ use super::{
     cause::{Cause, MAX_MESSAGE},
     console::tally::Counts,
     grouping::{Causes, Likeness},
-    text::json_size,
 };
-use crate::wire::tool::{Problem, ProblemKind, Progress, TestCounts};
+use crate::{
+    log::json_size,
+    wire::tool::{Problem, ProblemKind, Progress, TestCounts},
+};
 
 const MAX_RERUN: usize = 1000;
 const BY_SUITE_BYTES: usize = 700;

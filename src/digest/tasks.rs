@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use regex::regex;
+
 use super::{
     cause::Cause,
     console::errors::Errors,
@@ -9,17 +11,10 @@ use super::{
     dependency::unresolved_in,
     place::Place,
     sources::Sources,
-    text::{LazyRegex, regex},
 };
 use crate::wire::tool::ProblemKind;
 
 const MAX_TASKS: usize = 200;
-
-/// How a crashed compiler names its file. A list of all the files says nothing.
-static CRASHED_ON: LazyRegex =
-    LazyRegex::new(|| regex(r"while (?:compiling:?|typechecking|running \w+ on) ([/$][^,]*\.(?:scala|java))$"));
-/// The end of a compiler's message: a caret, or a line behind Scala 3's bar.
-static COMPILER_LINE: LazyRegex = LazyRegex::new(|| regex(r"^[ \d]*[|^]"));
 
 /// The exceptions that ended a program's threads.
 pub fn uncaught(lines: &[&Line], sources: &Sources) -> Vec<Cause> {
@@ -110,13 +105,17 @@ pub fn add_new_lines(text: &mut String, more: &str) {
 }
 
 fn crashed_on(lines: &[&Line], sources: &Sources) -> Option<Place> {
-    let found = lines.iter().find_map(|line| CRASHED_ON.captures(&line.text))?;
+    // How a crashed compiler names its file. A list of all the files says nothing.
+    let crashed_on = regex!(r"while (?:compiling:?|typechecking|running \w+ on) ([/$][^,]*\.(?:scala|java))$");
+    let found = lines.iter().find_map(|line| crashed_on.captures(&line.text))?;
     Some(Place::new(&sources.without_root(&found[1]), None))
 }
 
 /// The warnings since the compiler's last. A plugin may name its files only there.
 fn last_warnings(lines: &[&Line]) -> String {
-    join(at_level(lines, Level::Warn).rsplit(|line| COMPILER_LINE.is_match(&line.text)).next().unwrap_or_default())
+    // The end of a compiler's message: a caret, or a line behind Scala 3's bar.
+    let compiler_line = regex!(r"^[ \d]*[|^]");
+    join(at_level(lines, Level::Warn).rsplit(|line| compiler_line.is_match(&line.text)).next().unwrap_or_default())
 }
 
 fn at_level<'a>(lines: &[&'a Line], level: Level) -> Vec<&'a Line> {

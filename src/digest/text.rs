@@ -3,32 +3,21 @@
 use std::{
     borrow::Cow,
     hash::{DefaultHasher, Hash, Hasher},
-    sync::LazyLock,
 };
 
-use regex::Regex;
-use serde::Serialize;
+use regex::regex;
 
 use crate::log::{clip, lines::plain};
 
 const MAX_LINE: usize = 900;
 
-/// A pattern that is compiled when it is first needed.
-pub type LazyRegex = LazyLock<Regex>;
-
-/// Compiles a pattern that is written in our own source.
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
-
 /// Clips a long line. A comparison keeps the place where its sides part, which a plain cut would nearly always lose.
 pub fn clip_line(line: &str) -> String {
-    static VERB: LazyRegex =
-        LazyRegex::new(|| regex(" did not equal | (was|is) not equal to | but was: ?| but got | != "));
     if line.len() <= MAX_LINE {
         return line.to_owned();
     }
-    let Some(verb) = VERB.find(line) else { return clip(line, MAX_LINE) };
+    let verb = regex!(" did not equal | (was|is) not equal to | but was: ?| but got | != ");
+    let Some(verb) = verb.find(line) else { return clip(line, MAX_LINE) };
     let left = &line[..verb.start()];
     let right = &line[verb.end()..];
     // The left side may follow a label, such as "expected:".
@@ -45,11 +34,10 @@ fn clip_around(text: &str, at: usize) -> String {
 
 /// Removes a line's colour codes, even where XML has lost their escape bytes.
 pub fn without_colours(line: &str) -> Cow<'_, str> {
-    static BARE_CODE: LazyRegex = LazyRegex::new(|| regex(r"\[[0-9;]+m"));
     if line.contains('\x1b') {
         plain(line).into()
     } else if line.contains("[0m") || line.contains("[39m") {
-        BARE_CODE.replace_all(line, "")
+        regex!(r"\[[0-9;]+m").replace_all(line, "")
     } else {
         // Without a reset in the line, "[5m" is more likely five minutes.
         line.into()
@@ -72,8 +60,4 @@ pub fn fingerprint(key: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
     hasher.finish()
-}
-
-pub fn json_size(value: &impl Serialize) -> usize {
-    serde_json::to_string(value).map_or(usize::MAX / 2, |json| json.len())
 }

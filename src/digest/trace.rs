@@ -1,10 +1,12 @@
 //! Reduces text that may hold stack traces to each exception's words and its frames in the build's own sources.
 
+use regex::regex;
+
 use super::{
     place::{Frame, Place, split_class},
     rerun::{Framework, Suite},
     sources::Sources,
-    text::{LazyRegex, clip_line, regex, without_colours},
+    text::{clip_line, without_colours},
 };
 use crate::log::clip;
 
@@ -13,9 +15,6 @@ pub const FRAME_PREFIX: &str = "  at ";
 const MAX_EXCEPTION_TEXT: usize = 2400;
 /// How many frames of an endless recursion are worth showing.
 const MAX_CYCLE: usize = 8;
-
-/// sbt puts the class names of its own wrappers before an exception from a forked JVM.
-static FORK_WRAPPER: LazyRegex = LazyRegex::new(|| regex(r"\bsbt\.[\w.]+(\$ForkError|\.PersistedException): "));
 
 pub struct Trace {
     /// The exception, then its causes.
@@ -124,5 +123,7 @@ impl Exception {
 }
 
 pub fn without_wrappers(line: &str) -> String {
-    FORK_WRAPPER.replace_all(line, "").into_owned()
+    // sbt puts the class names of its own wrappers before an exception from a forked JVM.
+    let fork_wrapper = regex!(r"\bsbt\.[\w.]+(\$ForkError|\.PersistedException): ");
+    fork_wrapper.replace_all(line, "").into_owned()
 }

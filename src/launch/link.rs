@@ -37,10 +37,10 @@ pub struct Link {
     pub own: OwnSlot,
     /// The version of an sbt that we have started, until a result has said so.
     pub started: Option<String>,
-    /// With `--warm`, gets the folder ready for an sbt of ours, and says whether it had anything to do.
-    prepare_folder: fn(&Path) -> bool,
-    /// It had, and no result has said so yet.
-    pub started_warm: bool,
+    /// With `--warm`, gets the folder ready for an sbt of ours.
+    prepare_folder: fn(&Path) -> Option<&'static str>,
+    /// What that has done, until a result has said so.
+    pub warm_note: Option<&'static str>,
     root_inode: Option<u64>,
     /// The latest, even if its connection has closed.
     client: Option<Arc<Client>>,
@@ -58,14 +58,19 @@ pub enum BootFailure {
 }
 
 impl Link {
-    pub fn new(root: &Path, config: Arc<Config>, own: OwnSlot, prepare_folder: fn(&Path) -> bool) -> Self {
+    pub fn new(
+        root: &Path,
+        config: Arc<Config>,
+        own: OwnSlot,
+        prepare_folder: fn(&Path) -> Option<&'static str>,
+    ) -> Self {
         Self {
             root: root.to_owned(),
             config,
             own,
             started: None,
             prepare_folder,
-            started_warm: false,
+            warm_note: None,
             root_inode: None,
             client: None,
             last_error: None,
@@ -122,7 +127,9 @@ impl Link {
                         obstacle = format!("the sbt in this folder (process {}) to open its server", other.pid)
                     }
                     None => {
-                        self.started_warm |= self.config.warm && (self.prepare_folder)(&self.root);
+                        if self.config.warm {
+                            self.warm_note = (self.prepare_folder)(&self.root);
+                        }
                         child = Some(self.own.spawn(&self.config, &self.root)?);
                     }
                 }

@@ -7,4 +7,4 @@ pub mod select;
 pub mod store;
 mod text;
 
-pub use text::{clip, json_length};
+pub use text::{clip, json_size};

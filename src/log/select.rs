@@ -9,7 +9,7 @@ use std::{
 use super::{
     file::LogView,
     pattern::Pattern,
-    text::{clip, json_length},
+    text::{clip, json_size},
 };
 
 /// What a line shrinks to when the chosen lines do not all fit.
@@ -154,7 +154,7 @@ impl Selection {
 impl Line {
     /// In a JSON string, with its line break.
     fn cost(&self) -> usize {
-        json_length(&self.text) + 2
+        json_size(&self.text)
     }
 }
 

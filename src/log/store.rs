@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::files::entries;
+use crate::files::{entries, written_at};
 
 pub const RUN_ID_LENGTH: usize = 5;
 const KEPT_RUNS: usize = 50;
@@ -82,7 +82,7 @@ pub fn is_live(journal: &Path) -> bool {
 /// Deletes the oldest ended runs, of any process, beyond the limits. The newest always stays.
 pub fn prune(root: &Path) {
     let mut newest_first: Vec<_> = journals(root).collect();
-    newest_first.sort_by_cached_key(|journal| Reverse(fs::metadata(journal).and_then(|file| file.modified()).ok()));
+    newest_first.sort_by_cached_key(|journal| Reverse(written_at(journal)));
     let mut bytes = 0;
     for (rank, journal) in newest_first.iter().enumerate() {
         let files = ["log", "old", "problems", "jsonl"].map(|kind| journal.with_extension(kind));

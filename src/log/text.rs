@@ -10,7 +10,6 @@ pub fn clip(text: &str, limit: usize) -> String {
     format!("{} …[{} bytes cut]… {}", &text[..cut_from], cut_to - cut_from, &text[cut_to..])
 }
 
-/// How many bytes `text` takes inside a JSON string.
-pub fn json_length(text: &str) -> usize {
-    serde_json::to_string(text).map_or(0, |quoted| quoted.len() - 2)
+pub fn json_size(value: &impl serde::Serialize) -> usize {
+    serde_json::to_string(value).map_or(usize::MAX / 2, |json| json.len())
 }

@@ -1,8 +1,8 @@
 //! `console` with `input`: learns from sbt what its REPL would have, and evaluates the code in a JVM of ours.
 
-use std::{ops::ControlFlow, sync::LazyLock};
+use std::ops::ControlFlow;
 
-use regex::Regex;
+use regex::regex;
 
 use super::{
     evaluator::{Evaluator, Repl, Signal},
@@ -24,11 +24,6 @@ use crate::{
     sbt::{answer::Answer, exec::Kind, step::Step},
     wire::tool::Status,
 };
-
-/// The frames between our JVM's `main` and the caller's code, which would crowd the exception out of the output.
-static REPL_FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s+at (java.base/)?(dotty\.tools|scala\.tools|sbtmcp|pprint|\S*\.reflect)\.").unwrap()
-});
 
 /// No JVM evaluates two inputs, since properties, drivers and threads would carry over. But a cold compiler takes
 /// seconds, so the next JVM is started early.
@@ -71,6 +66,8 @@ impl Expressions {
 }
 
 async fn run_input(call: &Call<'_>, evaluator: Evaluator, repl: &Repl, input: &str) -> Result<(), Verdict> {
+    // The frames between our JVM's `main` and the caller's code, which would crowd the exception out of the output.
+    let repl_frame = regex!(r"^\s+at (java.base/)?(dotty\.tools|scala\.tools|sbtmcp|pprint|\S*\.reflect)\.");
     let run = call.run;
     let statements = statements(input);
     let take_signal = evaluator.submit(repl, &statements);
@@ -82,7 +79,7 @@ async fn run_input(call: &Call<'_>, evaluator: Evaluator, repl: &Repl, input: &s
         let signal = take_signal(&mut piece.text);
         if current.is_none() {
             setup.add(&piece);
-        } else if (signal.is_none() || !piece.text.is_empty()) && !REPL_FRAME.is_match(&piece.text) {
+        } else if (signal.is_none() || !piece.text.is_empty()) && !repl_frame.is_match(&piece.text) {
             run.append(piece);
         }
         match signal {

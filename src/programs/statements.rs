@@ -1,39 +1,29 @@
 //! Cuts Scala code into the pieces that a REPL evaluates one by one, so that it shows each value. No I/O.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
-
-/// A comment, or a string or character.
-static TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?s)/\*.*?\*/|//[^\n]*|""".*?"""+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"#).unwrap()
-});
-/// The start of a line that goes on with the statement before it: a space, a sign or one of these words.
-static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^([^\p{L}\d_(@`]|(?-u:(else|then|do|yield|catch|finally|match|extends|with|derives|end|case)\b)|$)"#)
-        .unwrap()
-});
-/// The end of a line after which the statement cannot be over.
-static OPEN_END: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"([=,.+*/&|<>:-]|(?-u:\b(else|then|do|yield|try))|^(if|for|while)\b.*|^@\w+(\(.*\))?)\s*$").unwrap()
-});
-/// A definition that has no value to show, with its name.
-static DEFINITION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(?:[a-z]+ +)*?(?:class|object|trait|enum|def|type) +([\p{L}\d_]+)").unwrap());
+use regex::{Captures, regex};
 
 /// Each piece starts with as many line breaks as come before it, so that the compiler counts lines as the caller does.
 /// A piece that names something which a later one defines is one with that, as companions must be.
 pub fn statements(code: &str) -> Vec<String> {
+    // A definition that has no value to show, with its name.
+    let definition = regex!(r"^(?:[a-z]+ +)*?(?:class|object|trait|enum|def|type) +([\p{L}\d_]+)");
+    // The end of a line after which the statement cannot be over.
+    let open_end = regex!(r"([=,.+*/&|<>:-]|(?-u:\b(else|then|do|yield|try))|^(if|for|while)\b.*|^@\w+(\(.*\))?)\s*$");
+    // The start of a line that goes on with the statement before it: a space, a sign or one of these words.
+    let continuation =
+        regex!(r#"^([^\p{L}\d_(@`]|(?-u:(else|then|do|yield|catch|finally|match|extends|with|derives|end|case)\b)|$)"#);
+    // A comment, or a string or character.
+    let text = regex!(r#"(?s)/\*.*?\*/|//[^\n]*|""".*?"""+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"#);
     // It has the same length, with spaces for a comment and digits for a literal.
-    let bare = TEXT
+    let bare = text
         .replace_all(code, |text: &Captures| if text[0].starts_with('/') { " " } else { "0" }.repeat(text[0].len()));
     let mut starts = vec![0];
     let mut offset = 0;
     let mut depth = 0;
     let mut is_open = true;
     for line in bare.split_inclusive('\n') {
-        let name = DEFINITION.captures(line).map(|found| found.extract::<1>().1[0]);
-        if depth == 0 && !is_open && (name.is_some() || !CONTINUATION.is_match(line)) {
+        let name = definition.captures(line).map(|found| found.extract::<1>().1[0]);
+        if depth == 0 && !is_open && (name.is_some() || !continuation.is_match(line)) {
             starts.push(offset);
         }
         let mut words = bare[..offset].split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -44,7 +34,7 @@ pub fn statements(code: &str) -> Vec<String> {
         depth +=
             line.matches(['(', '[', '{']).count().cast_signed() - line.matches([')', ']', '}']).count().cast_signed();
         if !line.trim().is_empty() {
-            is_open = OPEN_END.is_match(line);
+            is_open = open_end.is_match(line);
         }
     }
     let ends = starts.iter().skip(1).copied().chain([code.len()]);

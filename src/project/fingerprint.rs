@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{born_at, changed_at, entries};
+use crate::files::{born_at, changed_at, entries, written_at};
 
 /// File times come from a clock that ticks this coarsely at worst.
 pub const FILE_CLOCK_TICK: Duration = Duration::from_millis(10);
@@ -63,7 +63,7 @@ fn is_touched(path: &Path, since: SystemTime) -> bool {
 
 /// When the folder last changed, if no entry that is still there accounts for it.
 fn last_deletion(folder: &Path) -> Option<SystemTime> {
-    let modified = folder.metadata().ok()?.modified().ok()?;
+    let modified = written_at(folder)?;
     let arrival = |path: PathBuf| if path.is_dir() { born_at(&path) } else { changed_at(&path) };
     let mut arrivals = entries(folder).chain([folder.to_owned()]).filter_map(arrival);
     let is_explained = arrivals.any(|arrived| arrived + 2 * FILE_CLOCK_TICK >= modified);

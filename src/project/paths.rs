@@ -1,18 +1,17 @@
 //! Finds the paths that a build's code spells out. No I/O.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::path::PathBuf;
 
-use regex::Regex;
-
-/// The seam in `file("a") / "b"`.
-static SEAM: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?-u)"\)?\s*/\s*s?""#).unwrap());
-/// A string, and what before it makes it a path.
-static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"((?:/|[fF]ile\(|uri\()\s*s?)?"([^"\n]*)""#).unwrap());
+use regex::regex;
 
 /// A string is a path if it has a slash, follows one, or is made a file. Strings that `/` joins are one path.
 pub fn paths_in(code: &str) -> Vec<PathBuf> {
-    let code = SEAM.replace_all(code, "/");
-    let paths = STRING.captures_iter(&code).filter(|string| string.get(1).is_some() || string[2].contains('/'));
+    // A string, and what before it makes it a path.
+    let string = regex!(r#"((?:/|[fF]ile\(|uri\()\s*s?)?"([^"\n]*)""#);
+    // The seam in `file("a") / "b"`.
+    let seam = regex!(r#"(?-u)"\)?\s*/\s*s?""#);
+    let code = seam.replace_all(code, "/");
+    let paths = string.captures_iter(&code).filter(|string| string.get(1).is_some() || string[2].contains('/'));
     let paths = paths.map(|string| string[2].trim_start_matches("file://").trim_start_matches("file:").to_owned());
     // A lone slash is a separator, and the other is a URL.
     paths

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use crate::{
     config::Config,
-    digest::{Page, json_size},
+    digest::Page,
     log::{
         file::LogView,
+        json_size,
         pattern::Pattern,
         select::{Filter, Selection, select},
     },

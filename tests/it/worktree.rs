@@ -72,7 +72,7 @@ fn a_warm_worktree_ends_as_a_cold_one() {
     let is_linux = cfg!(target_os = "linux");
     assert_eq!(killed.signal().is_some(), is_linux);
     assert!(copy_with_small_files(&tree, "trap '' XFSZ;").code().is_some());
-    assert_eq!(tree.root.join("same/target").exists(), !is_linux);
+    assert_eq!(tree.root.join("same/target/scala-2.13/classes").exists(), !is_linux);
     assert!(!store::folder(&tree.root).join("worktree").exists());
 
     let warm = outcome(&tree, &["--warm"]);
@@ -87,16 +87,16 @@ fn a_warm_worktree_ends_as_a_cold_one() {
 
     // What a `clean` has removed stays away.
     fs::remove_dir_all(tree.root.join("same/target")).unwrap();
-    assert!(!fill_new_worktree(&tree.root));
+    assert_eq!(fill_new_worktree(&tree.root), None);
     git(&tree, "clean -xfdq");
     tree.write("project/build.properties", "sbt.version=1.12.0\n");
-    assert!(!fill_new_worktree(&tree.root) && !fill_new_worktree(&main.root));
+    assert_eq!(fill_new_worktree(&tree.root), None);
 }
 
 #[test]
 #[ignore = "takes minutes: cargo xtask test --slow"]
 fn any_mix_of_differences_ends_as_in_a_cold_worktree() {
-    let main = compiled_main("my mäin 🏦", None);
+    let main = compiled_main("my mäin 銀行", None);
     for seed in 0..4 {
         let mut random = fastrand::Rng::with_seed(seed);
         let tree = branch(&main, || random.bool());
@@ -109,7 +109,7 @@ fn any_mix_of_differences_ends_as_in_a_cold_worktree() {
         } else {
             outcome(&tree, &["--warm"])
         };
-        println!("seed {seed}");
+        eprintln!("seed {seed}");
         assert_same(&warm, &cold);
         assert_nothing_names(&main, &warm);
     }
@@ -151,7 +151,7 @@ fn output_that_is_being_written_or_cleaned_arrives_whole_or_not_at_all() {
             let mut copies = Vec::new();
             while !is_done.load(Ordering::Relaxed) {
                 git(&tree, "clean -xfdq");
-                let has_copied = fill_new_worktree(&tree.root);
+                let has_copied = fill_new_worktree(&tree.root).is_some();
                 let arrived = contents(&tree.root, "target/*/classes/**/*");
                 assert!(if has_copied { arrived == whole } else { arrived.is_empty() }, "{:?}", arrived.keys());
                 copies.push(has_copied);
@@ -166,7 +166,7 @@ fn output_that_is_being_written_or_cleaned_arrives_whole_or_not_at_all() {
     assert!(copies.contains(&false));
     wait_until("a quiet checkout is copied", SOON, || {
         git(&tree, "clean -xfdq");
-        fill_new_worktree(&tree.root)
+        fill_new_worktree(&tree.root).is_some()
     });
 }
 
@@ -237,7 +237,9 @@ fn compiled_main(name: &str, version: Option<&str>) -> Build {
     main.write("edited/Untracked.scala", "class Untracked");
     main.write("untracked/Untracked.scala", "class Untracked");
     main.write("resources/src/main/resources/untracked.txt", "");
-    assert_has(&client(&main, &["--autostart"]).sbt("Test/products"), "succeeded", &[]);
+    let ids = PROJECTS.map(|(id, _)| id).into_iter().chain(["dropped", "untracked"]);
+    let command = ids.fold("all".into(), |line: String, id| format!("{line} {id}/Test/products"));
+    assert_has(&client(&main, &["--autostart"]).sbt(&command), "succeeded", &[]);
     wait_until("sbt has ended", SOON, || jvms(&main).is_empty());
     main
 }

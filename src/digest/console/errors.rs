@@ -2,25 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::scrollback::{Level, Line, UNCAUGHT, join, paragraph};
-use crate::{
-    digest::context::TestScope,
-    digest::place::Place,
-    digest::text::{LazyRegex, indent, regex},
-};
+use regex::{Regex, regex};
 
-/// `(core / Test / test) message`. A project of another build is written `ProjectRef(uri("..."), "id")`.
-static FAILED_TASK: LazyRegex =
-    LazyRegex::new(|| regex(r"^\((?:ProjectRef\(.*?\) / )?(\pL[\w:-]*(?: / \pL[\w:-]*)*)\)(?: |$)(.*)"));
-static SUPPRESSED_TRACE: LazyRegex =
-    LazyRegex::new(|| regex("^stack trace is suppressed; run '?last (.*?)'? for the full output"));
-/// `/a/B.scala:7:54: message`, `[/a/build.sbt]:3: message` or `<set>:1: message`. Scala 3 writes
-/// `-- [E007] Type Mismatch Error: /a/B.scala:11:57 ------`.
-static COMPILER_HEADING: LazyRegex = LazyRegex::new(|| {
-    regex(
-        r"^(?<scala3>-- .*Error: )?\[?(?<file>[/$].*?|<set>)\]?:(?<line>\d+)(?::(?<column>\d+))?(?::(?: |$)(?<message>.*)|[ -]*$)",
-    )
-});
+use super::scrollback::{Level, Line, UNCAUGHT, join, paragraph};
+use crate::digest::{context::TestScope, place::Place, text::indent};
 
 #[derive(Default)]
 pub struct Errors {
@@ -69,10 +54,10 @@ impl Errors {
         }
         if text.starts_with(UNCAUGHT) {
             return paragraph(lines).len();
-        } else if let Some((_, [task, message])) = FAILED_TASK.captures(text).map(|found| found.extract()) {
+        } else if let Some((_, [task, message])) = failed_task().captures(text).map(|found| found.extract()) {
             let message = format!("{message}\n{}", join(rest()));
             self.failed_tasks.push(FailedTask { name: task.replace(" / ", "/"), message });
-        } else if let Some(found) = SUPPRESSED_TRACE.captures(text) {
+        } else if let Some(found) = suppressed_trace().captures(text) {
             self.traces.insert(found[1].replace(" / ", "/"), join(rest()));
         } else if is_list_heading(text) {
             let entries = rest().iter().take_while(|line| indent(&line.text) > 0);
@@ -129,7 +114,7 @@ impl FailedTask {
 }
 
 fn opens_message(text: &str) -> bool {
-    [&FAILED_TASK, &SUPPRESSED_TRACE, &COMPILER_HEADING].iter().any(|opening| opening.is_match(text))
+    [failed_task(), suppressed_trace(), compiler_opening()].iter().any(|opening| opening.is_match(text))
         || is_list_heading(text)
 }
 
@@ -139,7 +124,7 @@ fn is_list_heading(text: &str) -> bool {
 
 /// The place and the first line of the message.
 fn compiler_heading(text: &str) -> Option<(Place, &str)> {
-    let found = COMPILER_HEADING.captures(text)?;
+    let found = compiler_opening().captures(text)?;
     let number = |name| found.name(name)?.as_str().parse::<u32>().ok();
     // Scala 3 counts columns from 0.
     let column = number("column").map(|column| column.saturating_add(found.name("scala3").is_some().into()));
@@ -149,12 +134,12 @@ fn compiler_heading(text: &str) -> Option<(Place, &str)> {
 
 /// The rest of a compiler's message without the source line and its caret, and how many of `lines` it takes.
 fn compiler_details(lines: &[&Line]) -> (String, usize) {
-    /// Scala 3 puts every line behind a bar.
-    static GUTTER: LazyRegex = LazyRegex::new(|| regex(r"^[ \d]*\| *"));
+    // Scala 3 puts every line behind a bar.
+    let gutter = regex!(r"^[ \d]*\| *");
     let mut details = Vec::new();
     let mut is_past_caret = false;
     for line in lines {
-        let text = GUTTER.replace(&line.text, "  ");
+        let text = gutter.replace(&line.text, "  ");
         if text.trim_start().starts_with('^') {
             if !std::mem::replace(&mut is_past_caret, true) {
                 details.last_mut().into_iter().for_each(String::clear);
@@ -170,4 +155,21 @@ fn compiler_details(lines: &[&Line]) -> (String, usize) {
     let length = details.len();
     details.retain(|line| !line.trim().is_empty());
     (details.join("\n"), length)
+}
+
+/// `(core / Test / test) message`. A project of another build is written `ProjectRef(uri("..."), "id")`.
+fn failed_task() -> &'static Regex {
+    regex!(r"^\((?:ProjectRef\(.*?\) / )?(\pL[\w:-]*(?: / \pL[\w:-]*)*)\)(?: |$)(.*)")
+}
+
+fn suppressed_trace() -> &'static Regex {
+    regex!("^stack trace is suppressed; run '?last (.*?)'? for the full output")
+}
+
+/// `/a/B.scala:7:54: message`, `[/a/build.sbt]:3: message` or `<set>:1: message`. Scala 3 writes
+/// `-- [E007] Type Mismatch Error: /a/B.scala:11:57 ------`.
+fn compiler_opening() -> &'static Regex {
+    regex!(
+        r"^(?<scala3>-- .*Error: )?\[?(?<file>[/$].*?|<set>)\]?:(?<line>\d+)(?::(?<column>\d+))?(?::(?: |$)(?<message>.*)|[ -]*$)"
+    )
 }

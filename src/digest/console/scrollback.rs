@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::{
-    digest::place::Frame,
-    digest::text::{LazyRegex, clip_line, indent, regex},
+use regex::regex;
+
+use crate::digest::{
+    place::Frame,
+    text::{clip_line, indent},
 };
 
 /// The room for the newest lines, and as much again for the older ones.
@@ -18,28 +20,6 @@ const MAX_CONTEXT: usize = 4;
 
 /// How the JVM begins to print an exception that ended a thread.
 pub const UNCAUGHT: &str = "Exception in thread ";
-/// How the test frameworks mark a failed test or suite.
-const FAILURE_MARK: &str = r"\*\*\* (FAILED|ABORTED) \*\*\*|^(==> X|X|!) |^Test .* failed: ";
-static FAILURE: LazyRegex = LazyRegex::new(|| regex(FAILURE_MARK));
-static TROUBLE: LazyRegex = LazyRegex::new(|| {
-    regex(&format!("{FAILURE_MARK}|FAIL|!!!|✗|(?i-u:error|fatal|faile|failu|failing seed|exception|panic)"))
-});
-/// What sbt says while it loads, resolves and compiles, and the remarks with which it closes a message.
-static CHATTER: LazyRegex = LazyRegex::new(|| {
-    regex(
-        r"(?xi-u)^(
-            \[(success|debug)\]
-          | \[info\]\ (
-                (done\ )?(compiling|updating|packaging) | resolv | fetch | download | http | non-compiled\ module
-              | \ \ compilation\ completed | (setting|forcing)\ scala\ version | reapplying\ settings | set\ current\ project
-              | excluded\  | loading\  | welcome\ to\ sbt | defining\  | the\ new\ value | \trun\ `last`
-              | suites:\ completed | all\ tests\ passed | run\ completed\ in | total\ number\ of\ tests | \*\*\*\ \d+\ )
-          | \[(error|warn|info)\]\ (
-                use\ 'last'\ for | total\ time: | elapsed\ time: | project\ loading\ failed
-              | \w+\ (error|warning)s?(\ found)?$ | \s*note:\ unresolved\ dependencies\ path )
-        )",
-    )
-});
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
@@ -68,8 +48,22 @@ pub struct Scrollback {
 impl Line {
     /// `None` for lines that never matter.
     pub fn parse(line: &str) -> Option<Self> {
+        // What sbt says while it loads, resolves and compiles, and the remarks with which it closes a message.
+        let chatter = regex!(
+            r"(?xi-u)^(
+            \[(success|debug)\]
+          | \[info\]\ (
+                (done\ )?(compiling|updating|packaging) | resolv | fetch | download | http | non-compiled\ module
+              | \ \ compilation\ completed | (setting|forcing)\ scala\ version | reapplying\ settings | set\ current\ project
+              | excluded\  | loading\  | welcome\ to\ sbt | defining\  | the\ new\ value | \trun\ `last`
+              | suites:\ completed | all\ tests\ passed | run\ completed\ in | total\ number\ of\ tests | \*\*\*\ \d+\ )
+          | \[(error|warn|info)\]\ (
+                use\ 'last'\ for | total\ time: | elapsed\ time: | project\ loading\ failed
+              | \w+\ (error|warning)s?(\ found)?$ | \s*note:\ unresolved\ dependencies\ path )
+        )"
+        );
         const TAGS: [(&str, Level); 3] = [("[info]", Level::Info), ("[error]", Level::Error), ("[warn]", Level::Warn)];
-        if CHATTER.is_match(line) {
+        if chatter.is_match(line) {
             return None;
         }
         let tagged = TAGS.iter().find_map(|&(tag, level)| Some((level, line.strip_prefix(tag)?)));
@@ -81,7 +75,17 @@ impl Line {
     /// Whether it looks like the first line of a failed test. specs2 and Weaver mark one by its level.
     pub fn marks_failure(&self) -> bool {
         let is_item = ["x ", "! ", "- "].iter().any(|bullet| self.text.trim_start().starts_with(bullet));
-        (self.level == Level::Error && is_item) || FAILURE.is_match(&self.text)
+        (self.level == Level::Error && is_item) || self.has_failure_mark()
+    }
+
+    /// How the test frameworks mark a failed test or suite.
+    fn has_failure_mark(&self) -> bool {
+        regex!(r"\*\*\* (FAILED|ABORTED) \*\*\*|^(==> X|X|!) |^Test .* failed: ").is_match(&self.text)
+    }
+
+    fn sounds_like_trouble(&self) -> bool {
+        let words = regex!("FAIL|!!!|✗|(?i-u:error|fatal|faile|failu|failing seed|exception|panic)");
+        self.has_failure_mark() || words.is_match(&self.text)
     }
 }
 
@@ -106,8 +110,7 @@ impl Scrollback {
     }
 
     fn is_worth_keeping(&mut self, line: &Line) -> bool {
-        self.details_left =
-            if TROUBLE.is_match(&line.text) { MAX_DETAILS } else { self.details_left.saturating_sub(1) };
+        self.details_left = if line.sounds_like_trouble() { MAX_DETAILS } else { self.details_left.saturating_sub(1) };
         self.details_left > 0 || line.level == Level::Error
     }
 }
@@ -163,7 +166,7 @@ pub fn sample(lines: &[&Line]) -> String {
         .collect();
     let all = 0..ordinary.len();
     let printed = all.clone().filter(|&index| ordinary[index].level == Level::Plain);
-    let troubling = all.clone().filter(|&index| TROUBLE.is_match(&ordinary[index].text));
+    let troubling = all.clone().filter(|&index| ordinary[index].sounds_like_trouble());
     let mut chosen = BTreeSet::from_iter(all.rev().take(3));
     chosen.extend(printed.clone().take(3).chain(printed.rev().take(6)));
     for start in troubling.clone().take(4).chain(troubling.rev().take(4)) {

@@ -1,12 +1,6 @@
 //! Adds up the summaries of sbt and of the test frameworks, which also cover projects that write no reports.
 
-use crate::digest::text::{LazyRegex, regex};
-
-/// The totals of sbt 1, sbt 2, ScalaTest and uTest.
-static SUMMARY: LazyRegex =
-    LazyRegex::new(|| regex(r"^((?i:passed|failed|error): [Tt]otal |Tests: (succeeded |\d+, Passed: ))"));
-/// One item of a list such as `Failed 1, Errors 0, Passed: 3`.
-static ITEM: LazyRegex = LazyRegex::new(|| regex(r"([a-z]+):? ([0-9]{1,9})"));
+use regex::regex;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
@@ -28,7 +22,9 @@ pub struct Tally {
 impl Tally {
     /// Takes a logged line, and returns whether it was part of a summary.
     pub fn add(&mut self, line: &str) -> bool {
-        if SUMMARY.is_match(line) {
+        // The totals of sbt 1, sbt 2, ScalaTest and uTest.
+        let summary = regex!(r"^((?i:passed|failed|error): [Tt]otal |Tests: (succeeded |\d+, Passed: ))");
+        if summary.is_match(line) {
             if !std::mem::take(&mut self.next_is_partial) {
                 self.add_items(&line.to_lowercase());
             }
@@ -44,8 +40,10 @@ impl Tally {
     }
 
     fn add_items(&mut self, list: &str) {
+        // One item of a list such as `Failed 1, Errors 0, Passed: 3`.
+        let item = regex!(r"([a-z]+):? ([0-9]{1,9})");
         let counts = self.counts.get_or_insert_default();
-        for (_, [label, number]) in ITEM.captures_iter(list).map(|item| item.extract()) {
+        for (_, [label, number]) in item.captures_iter(list).map(|item| item.extract()) {
             let number: u64 = number.parse().unwrap_or(0);
             match label {
                 "passed" | "succeeded" => counts.passed += number,

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::log::json_size;
 
 /// A word of letters that no other number has.
 fn word(number: i64) -> String {

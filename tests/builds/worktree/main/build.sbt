@@ -1,5 +1,6 @@
 // Each project has one kind of difference from its copy in a worktree. The files of that are in ../branch.
 ThisBuild / scalaVersion := Versions.scala
+ThisBuild / Test / sourcesInBase := false
 
 val scala3 = scalaVersion := "3.3.6"
 val recordsPaths = libraryDependencies += "com.lihaoyi" %% "sourcecode" % "0.4.2"
