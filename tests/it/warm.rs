@@ -40,6 +40,9 @@ fn sessions_share_one_sbt_that_has_compiled_before_any_call() {
     // With nothing to compile, the compiler still runs, and every class is there afterwards.
     let classes = || matching(&build.root, "target/*/*classes/**/*.class").collect::<Vec<_>>();
     let newest = || classes().iter().map(|class| written_at(class)).max();
+    // No compile would bring this one back.
+    let folder = matching(&build.root, "target/*/classes").next().unwrap();
+    std::fs::copy(&classes()[0], folder.join("Foreign.class")).unwrap();
     let (all, newest_before) = (classes(), newest());
     await_compile(&build, || clients.push(client(&build, &WARM)));
     assert!(classes() == all && newest() > newest_before);
@@ -49,6 +52,20 @@ fn sessions_share_one_sbt_that_has_compiled_before_any_call() {
     let _unused = client(&build, &[&WARM[..], &["--haste", "120"]].concat());
     wait_until("sbt has started", SOON, || !jvms(&build).is_empty());
     wait_until("an sbt that no call has used has ended", DEADLINE, || jvms(&build).is_empty());
+}
+
+#[test]
+fn the_users_sbt_and_its_classes_are_left_alone() {
+    let served = shared();
+    assert_has(&served.client().sbt("Test/compile"), "succeeded", &[]);
+    let state = || {
+        let classes = matching(&served.build.root, "**/*classes/**/*.class");
+        (classes.map(|class| written_at(&class)).collect::<Vec<_>>(), last_event(&served.build.root))
+    };
+    let before = state();
+    let _session = client(&served.build, &[&WARM[..], &["--compile-ahead"]].concat());
+    sleep(LONG_ENOUGH * 2);
+    assert!(state() == before);
 }
 
 #[test]

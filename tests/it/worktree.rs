@@ -136,6 +136,26 @@ fn another_jdk_finds_no_class_of_the_main_checkout() {
 }
 
 #[test]
+#[ignore = "takes a minute: cargo xtask test --slow"]
+fn old_versions_start_warm_where_the_sources_are_the_same() {
+    for (version, resources) in [("1.4.9", "docs"), ("1.9.9", "resources")] {
+        let main = real_build("old", &[]);
+        set_version(&main, version);
+        main.write("src/main/scala/Same.scala", "class Same");
+        main.write(format!("src/main/{resources}/größe 1.txt"), "");
+        main.write("src/test/scala/Changed.scala", "class Old");
+        commit_all(&main);
+        assert_has(&client(&main, &["--autostart"]).sbt("Test/products"), "succeeded", &[]);
+        let tree = linked_worktree(&main);
+        tree.write("src/test/scala/Changed.scala", "class New");
+        let result = client(&tree, &["--autostart", "--warm"]).sbt("Test/products");
+        assert_has(&result, "succeeded", &[NOTE]);
+        assert_eq!(sources(&result), Some(1), "{result:#}");
+        assert_eq!(matching(&tree.root, "target/*/test-classes/*").count(), 1);
+    }
+}
+
+#[test]
 fn output_that_is_being_written_or_cleaned_arrives_whole_or_not_at_all() {
     let main = real_build("busy", &[]);
     main.write("build.sbt", "scalaVersion := \"3.3.6\"");
