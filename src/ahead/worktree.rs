@@ -59,10 +59,10 @@ pub fn fill_new_worktree(root: &Path) -> Option<&'static str> {
         began: SystemTime::now() - FILE_CLOCK_TICK,
     };
     let in_time = |_: &PathBuf| transfer.began.elapsed().unwrap_or_default() < COPY_LIMIT;
-    let folders = walk(&transfer.from).filter(|folder| folder.iter().any(|name| name == "target"));
+    let folders = walk(&transfer.from).take_while(in_time).filter(|folder| folder.iter().any(|name| name == "target"));
     let staging = store::folder(root).join("worktree");
     let mut has_copied = false;
-    for classes in folders.flat_map(|folder| matching(&folder, "*classes")).take_while(in_time) {
+    for classes in folders.flat_map(|folder| matching(&folder, "*classes")) {
         // A copy that was killed has left one.
         let _ = fs::remove_dir_all(&staging);
         has_copied |= transfer.copy(classes, &staging).is_some();

@@ -25,7 +25,7 @@ const FIXTURE: &str = "tests/builds/worktree";
 const NOTE: &str = "started warm";
 
 /// Each project, and how many sources it compiles in a warm worktree that has every difference. `None` if it fails.
-const PROJECTS: [(&str, Option<u32>); 16] = [
+const PROJECTS: [(&str, Option<u32>); 18] = [
     ("same", Some(0)),
     // The changed one, the one that depends on it, and the new one.
     ("edited", Some(3)),
@@ -44,6 +44,8 @@ const PROJECTS: [(&str, Option<u32>); 16] = [
     ("processed", Some(1)),
     ("packed", Some(1)),
     ("unpacking", None),
+    ("upstream", Some(1)),
+    ("downstream", Some(1)),
 ];
 
 /// What the branch deletes. It also adds or changes the files of the fixture's `branch`.

@@ -20,6 +20,8 @@ lazy val processor = project.settings(javacOptions += "-proc:none")
 lazy val processed = project.dependsOn(processor).settings(javacOptions ++= Seq("-processor", "Twins"))
 lazy val packed = project.settings(exportJars := true)
 lazy val unpacking = project.dependsOn(packed)
+lazy val upstream = project.settings(usePipelining := true, exportPipelining := true)
+lazy val downstream = project.dependsOn(upstream).settings(usePipelining := true)
 
 lazy val generated = project.settings(Compile / sourceGenerators += Def.task {
   IO.readLines(baseDirectory.value / "classes.txt").map { name =>
