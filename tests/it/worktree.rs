@@ -5,7 +5,6 @@ use std::{
     fs,
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::SystemTime,
 };
@@ -167,25 +166,17 @@ fn output_that_is_being_written_or_cleaned_arrives_whole_or_not_at_all() {
     let mut client = client(&main, &["--autostart"]);
     assert_has(&client.sbt("compile"), "succeeded", &[]);
     let whole = contents(&main.root, "target/*/classes/**/*");
-    let is_done = AtomicBool::new(false);
-    let copies = thread::scope(|scope| {
-        let copying = scope.spawn(|| {
-            let mut copies = Vec::new();
-            while !is_done.load(Ordering::Relaxed) {
-                git(&tree, "clean -xfdq");
-                let has_copied = fill_new_worktree(&tree.root).is_some();
-                let arrived = contents(&tree.root, "target/*/classes/**/*");
-                assert!(if has_copied { arrived == whole } else { arrived.is_empty() }, "{:?}", arrived.keys());
-                copies.push(has_copied);
-            }
-            copies
-        });
-        let results = ["clean; compile"; 4].map(|line| client.sbt(line));
-        is_done.store(true, Ordering::Relaxed);
-        results.iter().for_each(|result| assert_has(result, "succeeded", &[]));
-        copying.join().unwrap()
-    });
-    assert!(copies.contains(&false));
+    let rebuilding = thread::spawn(move || ["clean; compile"; 4].map(|line| client.sbt(line)));
+    let mut was_refused = false;
+    while !rebuilding.is_finished() {
+        git(&tree, "clean -xfdq");
+        let has_copied = fill_new_worktree(&tree.root).is_some();
+        let arrived = contents(&tree.root, "target/*/classes/**/*");
+        assert!(if has_copied { arrived == whole } else { arrived.is_empty() }, "{:?}", arrived.keys());
+        was_refused |= !has_copied;
+    }
+    rebuilding.join().unwrap().iter().for_each(|result| assert_has(result, "succeeded", &[]));
+    assert!(was_refused);
     wait_until("a quiet checkout is copied", SOON, || {
         git(&tree, "clean -xfdq");
         fill_new_worktree(&tree.root).is_some()
