@@ -55,10 +55,6 @@ impl Results {
     }
 
     pub fn add(&mut self, suite: Suite, report: Report, is_after_interrupt: bool, sources: &Sources) {
-        // The exceptions with which sbt's cancel ends a test.
-        let interruption = regex!("(?i:interrupt)|CancellationException|RejectedExecutionException");
-        // What sbt writes for a failure that has no exception, and what an exception without a message leaves.
-        let no_message = regex!(r"^\s*(No Exception or message provided|null)?\s*$");
         let counts = self.counts.get_or_insert_default();
         let result = self.suites.entry(suite.clone()).or_default();
         result.has_finished |= !is_after_interrupt;
@@ -87,6 +83,8 @@ impl Results {
             if is_broken_off {
                 continue;
             }
+            // The exceptions with which sbt's cancel ends a test.
+            let interruption = regex!("(?i:interrupt)|CancellationException|RejectedExecutionException");
             if is_after_interrupt && interruption.is_match(&text) {
                 is_broken_off = true;
                 self.broken_off.push(cause_of(test, &text, sources));
@@ -95,6 +93,8 @@ impl Results {
             counts.failed += 1;
             result.failures += 1;
             let is_new = self.comparison.add_failed(key);
+            // What sbt writes for a failure that has no exception, and what an exception without a message leaves.
+            let no_message = regex!(r"^\s*(No Exception or message provided|null)?\s*$");
             if no_message.is_match(&text) {
                 text.clear();
             }
