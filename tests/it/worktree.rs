@@ -9,8 +9,7 @@ use std::{
     time::SystemTime,
 };
 
-use harness::{Build, repository, toolchain, wait_until};
-use regex::Regex;
+use harness::{Build, compiled_sources, repository, toolchain, wait_until};
 use sbt_mcp::{
     ahead::fill_new_worktree,
     files::{changed_at, matching},
@@ -92,6 +91,7 @@ fn a_warm_worktree_ends_as_a_cold_one() {
     git(&tree, "clean -xfdq");
     tree.write("project/build.properties", "sbt.version=1.12.0\n");
     assert_eq!(fill_new_worktree(&tree.root), None);
+    assert_eq!(fill_new_worktree(&main.root), None);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn old_versions_start_warm_where_the_sources_are_the_same() {
         main.write("src/test/scala/Changed.scala", "class Old");
         commit_all(&main);
         assert_has(&client(&main, &["--autostart"]).sbt("Test/products"), "succeeded", &[]);
-        let tree = linked_worktree(&main);
+        let tree = main.add_worktree();
         tree.write("src/test/scala/Changed.scala", "class New");
         let result = client(&tree, &["--autostart", "--warm"]).sbt("Test/products");
         assert_has(&result, "succeeded", &[NOTE]);
@@ -162,7 +162,7 @@ fn output_that_is_being_written_or_cleaned_arrives_whole_or_not_at_all() {
     main.write("build.sbt", "scalaVersion := \"3.3.6\"");
     (0..40).for_each(|n| main.write(format!("C{n}.scala"), format!("class C{n}; object C{n}")));
     commit_all(&main);
-    let tree = linked_worktree(&main);
+    let tree = main.add_worktree();
     let mut client = client(&main, &["--autostart"]);
     assert_has(&client.sbt("compile"), "succeeded", &[]);
     let whole = contents(&main.root, "target/*/classes/**/*");
@@ -236,9 +236,7 @@ fn assert_nothing_names(main: &Build, outcome: &Outcome) {
 
 /// How many sources a command compiled, if it succeeded.
 fn sources(result: &Value) -> Option<u32> {
-    let counts = Regex::new(r"(\d+) (Scala|Java) source").unwrap();
-    let counts = counts.captures_iter(result["output"].as_str().unwrap_or_default());
-    (result["status"] == "succeeded").then(|| counts.map(|count| count[1].parse::<u32>().unwrap()).sum())
+    (result["status"] == "succeeded").then(|| compiled_sources(result["output"].as_str().unwrap_or_default()))
 }
 
 /// It has files that git does not know, and all of it compiles.
@@ -259,19 +257,12 @@ fn compiled_main(name: &str, version: Option<&str>) -> Build {
 
 /// A worktree with those differences that are `wanted`.
 fn branch(main: &Build, mut wanted: impl FnMut() -> bool) -> Build {
-    let tree = linked_worktree(main);
+    let tree = main.add_worktree();
     for (file, bytes) in contents(&repository(FIXTURE).join("branch"), "**/*").into_iter().filter(|_| wanted()) {
         tree.write(file, bytes);
     }
     DELETED.into_iter().filter(|_| wanted()).for_each(|file| git(&tree, &format!("rm -q {file}")));
     git(&tree, "add .");
-    tree
-}
-
-fn linked_worktree(main: &Build) -> Build {
-    let mut tree = Build::new("tree", &[]);
-    tree.environment.clone_from(&main.environment);
-    git(main, &format!("worktree add -q --detach {}", tree.root.display()));
     tree
 }
 

@@ -51,6 +51,14 @@ impl Build {
         self
     }
 
+    /// A linked git worktree of this build at its `HEAD`, in a scratch folder of its own.
+    pub fn add_worktree(&self) -> Self {
+        let tree = Self { environment: self.environment.clone(), ..Self::new("tree", &[]) };
+        let output = self.command("git").args(["worktree", "add", "-q", "--detach"]).arg(&tree.root).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        tree
+    }
+
     pub fn add_jvm_options(&mut self, options: &str) {
         let (_, value) = self.environment.iter_mut().find(|(name, _)| *name == "SBT_OPTS").expect("`with_sbt` first");
         value.push(format!(" {options}"));

@@ -32,3 +32,9 @@ pub fn wait_until(what: &str, limit: Duration, mut condition: impl FnMut() -> bo
         thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// Adds up the lines such as `compiling 3 Scala sources and 1 Java source to ...` in sbt's output.
+pub fn compiled_sources(output: &str) -> u32 {
+    let counts = output.lines().filter_map(|line| line.split_once("compiling ")?.1.split_once(" to "));
+    counts.flat_map(|(counts, _)| counts.split(' ')).flat_map(str::parse::<u32>).sum()
+}

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use harness::{Build, Client};
+use harness::{Build, Client, compiled_sources};
 use serde_json::json;
 
 use super::{
@@ -26,16 +26,17 @@ pub fn generated(binary: &Path, sizes: &[usize]) -> Result<()> {
     for &projects in sizes {
         println!("Projects: {projects}, Scala 2.13.16");
         let leaf = projects - 1;
-        compare(binary, &Subject::generated(projects, 20, "2.13.16")?, &[format!("p{leaf}/testOnly p{leaf}.Suite")])?;
+        compare(binary, &Subject::generated(projects, 20, "2.13.16")?, &[format!("p{leaf}/testOnly p{leaf}.Suite")]);
     }
     Ok(())
 }
 
 pub fn own(binary: &Path, own: &OwnBuild) -> Result<()> {
-    compare(binary, &Subject::own(own)?, &own.command)
+    compare(binary, &Subject::own(own)?, &own.command);
+    Ok(())
 }
 
-fn compare(binary: &Path, subject: &Subject, commands: &[String]) -> Result<()> {
+fn compare(binary: &Path, subject: &Subject, commands: &[String]) {
     let main = &subject.build;
     let session = |build: &Build, turn: usize| Client::start(build.command(binary).args(FLAGS[turn]));
     let first_call = |mut client: Client, build: &Build, command: &str| {
@@ -46,14 +47,12 @@ fn compare(binary: &Path, subject: &Subject, commands: &[String]) -> Result<()> 
     };
     first_call(session(main, 0), main, "Test/compile");
 
-    let mut worktree = Build::new("worktree", &[]);
-    worktree.environment.clone_from(&main.environment);
-    crate::succeed(main.command("git").args(["worktree", "add", "-q", "--detach"]).arg(&worktree.root))?;
+    let worktree = main.add_worktree();
     let mut compiled = [0, 0];
     let times = take_turns(ROUNDS, |turn| {
         crate::succeed(worktree.command("git").args(["clean", "-xfdq"])).unwrap();
         let wait = first_call(session(&worktree, turn), &worktree, "test");
-        compiled[turn] = compiled_sources(&worktree);
+        compiled[turn] = compiled_sources(&logs(&worktree));
         wait
     });
     report("`test` in a new worktree", times);
@@ -77,15 +76,12 @@ fn compare(binary: &Path, subject: &Subject, commands: &[String]) -> Result<()> 
         });
         report("the same, sent at once", times);
     }
-    Ok(())
 }
 
-/// By the lines such as `compiling 3 Scala sources and 1 Java source` in the logs of our runs.
-fn compiled_sources(build: &Build) -> u32 {
+/// The output of all our runs there.
+fn logs(build: &Build) -> String {
     let logs = sbt_mcp::files::matching(&sbt_mcp::log::store::folder(&build.root), "*.log");
-    let text: String = logs.flat_map(std::fs::read_to_string).collect();
-    let counts = text.lines().filter_map(|line| line.strip_prefix("[info] compiling ")?.split_once(" to "));
-    counts.flat_map(|(counts, _)| counts.split(' ')).flat_map(str::parse::<u32>).sum()
+    logs.flat_map(std::fs::read_to_string).collect()
 }
 
 fn report(call: &str, [cold, warm]: [f64; 2]) {
