@@ -1,6 +1,7 @@
 //! Compiling ahead: after an edit, compiles what the last call compiled, so that the next call finds it done.
 //!
-//! It is an order of low priority, which any call may cancel. `docs/edits.md` has its rules.
+//! It is an order of low priority, which any call may cancel. `docs/edits.md` has its rules. A warm start is
+//! its first round, and `docs/autostart.md` has what that adds.
 
 mod event;
 mod output;
